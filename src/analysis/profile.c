@@ -4,6 +4,7 @@
 #include "analysis/time_ranges.h"
 #include "analysis/trace_summary.h"
 #include "base/memory.h"
+#include "process/code_map.h"
 
 enum { DEFAULT_SLICES = 240 };
 
@@ -52,8 +53,7 @@ static void pass_on_progress(void *context, const char *task, uint64_t done, uin
 /* Everything that reading one part holds open. */
 struct reading {
     struct source *source;
-    struct catalog *catalog;
-    struct timeline *timeline;
+    struct code_map code;
     struct filter *filter;
     struct tallies tallies;
     struct namings namings;
@@ -64,9 +64,7 @@ static void reading_deinit(struct reading *reading)
     namings_deinit(&reading->namings);
     tallies_deinit(&reading->tallies);
     filter_destroy(reading->filter);
-    timeline_destroy(reading->timeline);
-    if (reading->catalog)
-        catalog_destroy(reading->catalog);
+    code_map_deinit(&reading->code);
     source_close(reading->source);
 }
 
@@ -117,17 +115,16 @@ static struct error *count_part(struct builder *builder, const struct input_part
                                 struct reading *reading)
 {
     const struct profile_request *request = &builder->request;
-    struct symbol_paths paths = request->symbol_paths;
-    paths.store = paths.store ?: part->symbol_store;
-    if (!request->catalog)
-        TRY(catalog_create(&paths, request->notices, &reading->catalog));
-    TRY(timeline_of_source(reading->source, request->catalog ?: reading->catalog,
-                           &reading->timeline));
+    if (request->catalog)
+        TRY(code_map_init_borrowing(&reading->code, reading->source, request->catalog));
+    else
+        TRY(code_map_init(&reading->code, reading->source, part, request->symbol_paths,
+                          request->notices));
     atomic_bool kernel_was_met = false;
     struct tally_plan plan = {
         .source = reading->source,
         .part = part,
-        .timeline = reading->timeline,
+        .timeline = reading->code.timeline,
         .filter = reading->filter,
         .details = request->details,
         .counts_every_event = request->counts_every_event,
@@ -142,7 +139,7 @@ static struct error *count_part(struct builder *builder, const struct input_part
         time_window_widen(&builder->span, reading->tallies.each[i].span);
     TRY(namings_find(&reading->namings, &reading->tallies, request,
                      request->fill_symbol_store ? part->symbol_store : NULL));
-    catalog_send_warnings(request->catalog ?: reading->catalog, request->notices);
+    catalog_send_warnings(reading->code.catalog, request->notices);
     return profile_merge(&builder->index, &plan, &reading->tallies, &reading->namings);
 }
 

@@ -1,0 +1,26 @@
+#include "process/code_map.h"
+
+struct error *code_map_init(struct code_map *code, struct source *source,
+                            const struct input_part *part, struct symbol_paths paths,
+                            struct notices *notices)
+{
+    paths.store = paths.store ?: part->symbol_store;
+    TRY(catalog_create(&paths, notices, &code->catalog));
+    code->owns_catalog = true;
+    return timeline_of_source(source, code->catalog, &code->timeline);
+}
+
+struct error *code_map_init_borrowing(struct code_map *code, struct source *source,
+                                      struct catalog *catalog)
+{
+    code->catalog = catalog;
+    return timeline_of_source(source, catalog, &code->timeline);
+}
+
+void code_map_deinit(struct code_map *code)
+{
+    timeline_destroy(code->timeline);
+    if (code->owns_catalog)
+        catalog_destroy(code->catalog);
+    *code = (struct code_map){0};
+}
