@@ -2,22 +2,34 @@
 
 import argparse
 import os
-import resource
+import signal
 import subprocess
 import sys
 import tempfile
+import time
+from pathlib import Path
 
 from fuzz_seeds import SEEDS, write_seeds
-from support import ROOT, SANITIZED
+from support import ROOT
 
 FOLDER = ROOT / "build/fuzz"
-LIMITS = ["-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-max_len=32768"]
+# The timeout is for an input that blocks. tests/fuzz/main.c limits CPU time.
+LIMITS = ["-timeout=300", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-max_len=32768"]
 
 
-def cap_memory(size=2 << 30):
-    """For a child that might run away. A sanitizer needs all of the address space."""
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_AS, (size, size))
+def cpu_seconds(pid):
+    figures = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(figures[11]) + int(figures[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def run_for(seconds, command, environment):
+    """Counts CPU time, so that a busy machine does not shorten the search."""
+    with subprocess.Popen(command, env=environment) as fuzzer:
+        while fuzzer.poll() is None and cpu_seconds(fuzzer.pid) < seconds:
+            time.sleep(1)
+        # libFuzzer then ends after the input in hand, with status 0.
+        fuzzer.send_signal(signal.SIGUSR1)
+    return fuzzer.returncode
 
 
 def fuzz(target, seconds):
@@ -30,11 +42,11 @@ def fuzz(target, seconds):
         os.chdir(scratch)
         write_seeds(target, corpus)
         kept = [path for path in [ROOT / "tests/fuzz/findings" / target] if path.exists()]
-        flags = [f"-max_total_time={seconds}", f"-artifact_prefix={findings}/", *LIMITS]
+        flags = [f"-artifact_prefix={findings}/", *LIMITS]
         flags += [f"-dict={ROOT}/tests/fuzz/extremes.dict", "-print_final_stats=1"]
         settings = {"FUZZ": target, "TMPDIR": scratch, "UBSAN_OPTIONS": "print_stacktrace=1"}
         command = [FOLDER / "tests/fuzz", *flags, corpus, *kept]
-        return subprocess.run(command, env={**os.environ, **settings}).returncode == 0
+        return run_for(seconds, command, {**os.environ, **settings}) == 0
 
 
 def main():

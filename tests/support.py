@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -33,6 +34,23 @@ def run(*command, status=0, **options):
 
 def assay(*arguments, **options):
     return run(ASSAY, *arguments, **options)
+
+
+def run_capped(*command, megabytes=512, cpu_seconds=10, **options):
+    """Runs a command that might run away. The caps are on the heap and on CPU time, so neither
+    a mapped input nor a busy machine counts. A sanitizer needs far more of both."""
+
+    def cap():
+        seconds = cpu_seconds * (6 if SANITIZED else 1)
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        if not SANITIZED:
+            resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+
+    # Threads' stacks count as heap, so their number must not depend on the machine.
+    environment = {"ASSAY_THREADS": "2", **options.pop("env", os.environ)}
+    done = run(*command, preexec_fn=cap, env=environment, **options)
+    assert "out of memory" not in str(done.stderr), done.stderr
+    return done
 
 
 def assay_json(*arguments, **options):

@@ -1,5 +1,7 @@
 /* With libFuzzer, $FUZZ names the target. Without it: fuzz TARGET FILE... replays the files. */
+#include <signal.h>
 #include <stdio.h>
+#include <sys/time.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -50,6 +52,18 @@ const char *__lsan_default_suppressions(void)
     return "leak:libtraceevent";
 }
 
+static void give_up(int signal_number UNUSED)
+{
+    abort();
+}
+
+/* libFuzzer's own limit is of elapsed time, which a busy machine would reach on any input. */
+static void abort_after_cpu_seconds(int seconds)
+{
+    signal(SIGPROF, give_up);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static fuzz_target *target;
@@ -57,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         target = find_target(getenv("FUZZ"));
         scratch_enter();
     }
+    abort_after_cpu_seconds(20);
     error_free(try_input(target, (struct bytes){data, size}));
     return 0;
 }

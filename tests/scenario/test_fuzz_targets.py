@@ -2,14 +2,13 @@
 
 import pytest
 from fuzz_seeds import SEEDS, write_seeds
-from fuzzing import cap_memory
-from support import BUILD, ROOT, run
+from support import BUILD, ROOT, run_capped
 
 FINDINGS = ROOT / "tests/fuzz/findings"
 
 
 def replay(target, *paths):
-    said = run(BUILD / "tests/fuzz", target, *paths, timeout=60, preexec_fn=cap_memory).stdout
+    said = run_capped(BUILD / "tests/fuzz", target, *paths).stdout
     assert "out of memory" not in said
     return said.splitlines()
 

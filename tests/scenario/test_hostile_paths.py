@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from fuzz_seeds import kernel_trace, small_result
-from fuzzing import cap_memory
 from made_recordings import PID, USER, Maker
 from made_traces import Trace
-from support import ROOT, assay, require_perf_events, run
+from support import ASSAY, ROOT, assay, require_perf_events, run, run_capped
 
 TRAPS = {
     "fifo": os.mkfifo,
@@ -30,9 +29,8 @@ READERS = [
 
 
 def survive(*arguments):
-    capped = {"env": {**os.environ, "ASSAY_THREADS": "2"}, "preexec_fn": cap_memory}
-    done = assay(*arguments, status=None, timeout=30, **capped)
-    assert done.returncode in (0, 1, 2) and "out of memory" not in done.stderr, done
+    done = run_capped(ASSAY, *arguments, status=None, timeout=30)
+    assert done.returncode in (0, 1, 2), done
     return done
 
 

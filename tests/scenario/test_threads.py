@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 from fuzz_seeds import bundle
-from fuzzing import cap_memory
 from made_traces import bare_tsdl, write_files
-from support import ASSAY, assay, assay_json, require_perf_events, run
+from support import ASSAY, assay, assay_json, require_perf_events, run_capped
 from tracing import tracing as tracing
 
 # Readers split a recording into chunks of at most 1 MiB, and threads take a chunk each.
@@ -101,7 +100,7 @@ def test_a_small_trace_of_endless_text_needs_little_time_and_memory():
     write_files("hollow", bare_tsdl("u8 a; struct {} e[65000];"), stream=bytes(1 << 20))
     assert assay_json("info", "hollow")["complete"]
     script = f"{ASSAY} dump hollow | head -c 20000000 | wc -c"
-    done = run("sh", "-c", script, env=with_threads("2"), preexec_fn=lambda: cap_memory(1 << 30))
+    done = run_capped("sh", "-c", script, env=with_threads("2"))
     assert (done.stdout, done.stderr) == ("20000000\n", "")
 
 
