@@ -1,7 +1,9 @@
 """First inputs for the fuzz targets: small recordings of the workloads, and made-up files."""
 
+import io
 import os
 import struct
+import tarfile
 from pathlib import Path
 
 import made_recordings as made
@@ -230,13 +232,45 @@ def result():
     yield bundle(folder, leave_out=[*written_only, "perf.data"])
 
 
+def archive():
+    def packed(mode, dialect, **files):
+        with tarfile.open(fileobj=(tar := io.BytesIO()), mode=mode, format=dialect) as writer:
+            for name, contents in files.items():
+                entry = tarfile.TarInfo(name)
+                if isinstance(contents, str):
+                    entry.type, entry.linkname, contents = tarfile.LNKTYPE, contents, b""
+                entry.size = len(contents)
+                writer.addfile(entry, io.BytesIO(contents))
+        return tar.getvalue()
+
+    def unpadded(tar):
+        return tar[: -(-len(tar.rstrip(b"\0")) // 512) * 512 + 1024]
+
+    trace = {"metadata": bare_tsdl("u8 n;").encode(), "one": b"\1\2"}
+    for mode in ("w:gz", "w:bz2", "w:xz"):
+        yield packed(mode, tarfile.USTAR_FORMAT, **trace)
+    for dialect in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        yield unpadded(packed("w", dialect, **trace, **{"é" * 60: "one"}))
+    inner = packed("w:gz", tarfile.GNU_FORMAT, **trace)
+    yield unpadded(packed("w", tarfile.GNU_FORMAT, **{"r/iteration.1/trace/t.tar.gz": inner}))
+
+    require("tar", "zstd")
+    Path("holes").mkdir()
+    Path("holes/metadata").write_bytes(trace["metadata"])
+    Path("holes/one").write_bytes(b"")
+    os.truncate("holes/one", 8192)
+    for flags in [("--format=gnu",), ("--format=pax",), ("--format=pax", "--sparse-version=0.0")]:
+        yield run("tar", "-cSb1", *flags, "holes", errors=None).stdout
+    yield run("tar", "-c", "--zstd", "holes", errors=None).stdout
+
+
 def store():
     yield from map(unpacked_symbols, small_result().glob("symbols/*.sym"))
 
 
 # Each works in the current folder, and yields the bytes of each seed.
 MAKERS = [perf_data, tsdl, ctf2, ctf_streams, trace_pages, print_formats, unwind, event_specs, jit]
-MAKERS += [kallsyms, result, store]
+MAKERS += [kallsyms, result, archive, store]
 SEEDS = {maker.__name__.replace("_", "-"): maker for maker in MAKERS}
 
 

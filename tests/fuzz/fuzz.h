@@ -9,6 +9,7 @@ typedef struct error *fuzz_target(struct bytes input);
 
 /* Whole commands, on files. */
 fuzz_target fuzz_perf_data, fuzz_ctf_metadata, fuzz_ctf_streams, fuzz_unwind, fuzz_result;
+fuzz_target fuzz_archive;
 /* Single parsers. */
 fuzz_target fuzz_trace_pages, fuzz_print_formats, fuzz_event_specs;
 fuzz_target fuzz_jit, fuzz_kallsyms, fuzz_store;

@@ -25,6 +25,7 @@ static fuzz_target *find_target(const char *name)
         {"jit", fuzz_jit},
         {"kallsyms", fuzz_kallsyms},
         {"result", fuzz_result},
+        {"archive", fuzz_archive},
         {"store", fuzz_store},
     };
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)

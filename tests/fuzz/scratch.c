@@ -37,6 +37,7 @@ void scratch_enter(void)
     setenv("PERF_BUILDID_DIR", scratch, 1);
     setenv("DEBUGINFOD_URLS", "", 1);
     setenv("ASSAY_THREADS", "1", 1);
+    setenv("ASSAY_UNPACK_LIMIT", "1M", 1);
     setenv("TZ", "UTC0", 1);
     /* A CPU with few events, as suggesting a name means comparing with them all. */
     setenv("LIBPFM_FORCE_PMU", "amd64_k7", 1);
