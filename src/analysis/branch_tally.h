@@ -4,7 +4,7 @@
 #include "analysis/branch_keys.h"
 #include "analysis/filter.h"
 #include "base/interner.h"
-#include "process/timeline.h"
+#include "process/view.h"
 
 struct branch_counts {
     uint64_t records;

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/out.h"
 #include "input/input.h"
-#include "process/timeline.h"
+#include "process/view.h"
 
 /* What names one source's addresses. Threads share it. A zeroed one is safe to deinit. */
 struct place_names {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "input/input.h"
-#include "process/timeline.h"
+#include "process/view.h"
 
 /* Declare as `CLEANUP(code_map_deinit) struct code_map code = {0}`. */
 struct code_map {

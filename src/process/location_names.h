@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/out.h"
-#include "process/timeline.h"
+#include "process/view.h"
 
 static inline const char *location_object_name(struct location location)
 {

@@ -1,7 +1,7 @@
 /* A sample's call stack, from whichever form was recorded: a chain, a stack copy or branches. */
 #pragma once
 
-#include "process/timeline.h"
+#include "process/view.h"
 
 enum stack_quality {
     STACK_ABSENT,    /* none was recorded: the only frame is the sampled address */
@@ -38,9 +38,3 @@ void stack_walker_destroy(struct stack_walker *walker);
 /* `view` is focused on the event. */
 MUST_CHECK struct error *stack_of_event(struct stack_walker *walker, struct view *view,
                                         const struct event *event, struct stack *stack);
-
-/* Whether the stack follows from `ip`, `mode` and `chain` alone, so that it can be remembered. */
-static inline bool event_has_plain_chain(const struct event *event)
-{
-    return !event->user.abi && !event->branches_are_calls;
-}

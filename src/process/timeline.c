@@ -2,9 +2,6 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "process/space.h"
-
-enum { REMEMBERED_THREADS = 64, REMEMBERED_REGIONS = 4 };
 
 /* From `order` on, a process has this address space, or a thread this name. */
 struct state {
@@ -215,40 +212,6 @@ struct error *timeline_of_source(struct source *source, struct catalog *catalog,
     return error;
 }
 
-/* All that holds for one thread from `begin` to `end`. */
-struct focus {
-    int32_t pid;
-    int32_t tid;
-    struct time_window holds;
-    uint32_t timeline_serial; /* plus one, so that a zeroed focus matches nothing */
-    const char *name;
-    struct state process;
-    struct state modules;
-    struct remembered_regions {
-        struct region regions[REMEMBERED_REGIONS];
-        unsigned count;
-    } user, kernel;
-};
-
-struct view {
-    const struct timeline *timeline;
-    struct focus *focus;
-    struct focus threads[REMEMBERED_THREADS];
-};
-
-struct error *view_create(const struct timeline *timeline, struct view **view)
-{
-    TRY(ALLOCATE(*view, 1));
-    (*view)->timeline = timeline;
-    (*view)->focus = &(*view)->threads[0];
-    return NULL;
-}
-
-void view_destroy(struct view *view)
-{
-    free(view);
-}
-
 /* Narrows `holds` to the time that the state lasts. */
 static struct state state_at(const history *states, int64_t order, struct time_window *holds)
 {
@@ -270,61 +233,39 @@ static struct state state_at(const history *states, int64_t order, struct time_w
     return states->items[low - 1];
 }
 
-void view_focus(struct view *view, int32_t pid, int32_t tid, int64_t order)
+struct thread_state timeline_thread(const struct timeline *timeline, int32_t pid, int32_t tid,
+                                    int64_t order)
 {
-    const struct timeline *timeline = view->timeline;
-    struct focus *focus = view->focus = &view->threads[(uint32_t)tid % REMEMBERED_THREADS];
-    if (LIKELY(focus->tid == tid && focus->pid == pid && order >= focus->holds.begin &&
-               order <= focus->holds.end && focus->timeline_serial == timeline->serial + 1))
-        return;
-
-    focus->pid = pid;
-    focus->tid = tid;
-    focus->holds = ALL_TIME;
-    focus->timeline_serial = timeline->serial + 1;
-    focus->user.count = focus->kernel.count = 0;
-    focus->modules = state_at(history_of(&timeline->spaces, KERNEL_PID), order, &focus->holds);
+    struct time_window holds = ALL_TIME;
     const history *spaces = pid == UNKNOWN_ID ? NULL : history_of(&timeline->spaces, pid);
-    focus->process = state_at(spaces, order, &focus->holds);
-    focus->name = state_at(history_of(&timeline->names, tid), order, &focus->holds).name;
+    struct state process = state_at(spaces, order, &holds);
+    struct state modules = state_at(history_of(&timeline->spaces, KERNEL_PID), order, &holds);
+    const char *name = state_at(history_of(&timeline->names, tid), order, &holds).name;
+    return (struct thread_state){holds, name, process.moment, modules.moment,
+                                 (uint64_t)process.serial << 32 | modules.serial};
 }
 
-const char *view_thread_name(const struct view *view)
+static struct region find_in_kernel(const struct timeline *timeline, struct space_moment modules,
+                                    uint64_t address)
 {
-    return view->focus->name;
-}
-
-uint64_t view_space_version(const struct view *view)
-{
-    return (uint64_t)view->focus->process.serial << 32 | view->focus->modules.serial;
-}
-
-static struct region find_in_kernel(const struct view *view, uint64_t address)
-{
-    struct region module = space_find(view->focus->modules.moment, address);
+    struct region module = space_find(modules, address);
     if (module.object)
         return module;
-    const struct space *image = &view->timeline->kernel_image;
+    const struct space *image = &timeline->kernel_image;
     struct region found = space_find((struct space_moment){image, image->mappings.count}, address);
     found.first = GREATER(found.first, module.first);
     found.last = LESSER(found.last, module.last);
     return found;
 }
 
-struct location view_locate(struct view *view, enum cpu_mode mode, uint64_t address)
+struct region timeline_region(const struct timeline *timeline, const struct thread_state *thread,
+                              enum cpu_mode mode, uint64_t address)
 {
-    if (UNLIKELY(mode != MODE_USER && mode != MODE_KERNEL))
-        return (struct location){.offset = address};
-    struct remembered_regions *known =
-        mode == MODE_USER ? &view->focus->user : &view->focus->kernel;
-    struct region *region = known->regions;
-    const struct region *end = region + LESSER(known->count, REMEMBERED_REGIONS);
-    while (region < end && address - region->first > region->last - region->first)
-        region++;
-    if (UNLIKELY(region == end)) {
-        region = &known->regions[known->count++ % REMEMBERED_REGIONS];
-        *region = mode == MODE_USER ? space_find(view->focus->process.moment, address)
-                                    : find_in_kernel(view, address);
-    }
-    return (struct location){region->object, address + region->bias};
+    return mode == MODE_USER ? space_find(thread->process, address)
+                             : find_in_kernel(timeline, thread->modules, address);
+}
+
+const uint32_t *timeline_serial(const struct timeline *timeline)
+{
+    return &timeline->serial;
 }

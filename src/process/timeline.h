@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/source.h"
+#include "process/space.h"
 #include "symbols/catalog.h"
 
 struct timeline;
@@ -16,34 +17,20 @@ MUST_CHECK struct error *timeline_of_source(struct source *source, struct catalo
                                             struct timeline **timeline);
 void timeline_destroy(struct timeline *timeline);
 
-/* `object` is NULL where nothing was mapped, and `offset` is then the address. */
-struct location {
-    struct object *object;
-    uint64_t offset;
+/* Goes up with each change, which outdates earlier answers. */
+const uint32_t *timeline_serial(const struct timeline *timeline);
+
+struct thread_state {
+    struct time_window holds; /* the orders at which all the rest is the same */
+    const char *name;         /* or NULL; within a timeline, equal names are the same pointer */
+    struct space_moment process;
+    struct space_moment modules;
+    uint64_t space_version; /* equal for two states only if every address means the same in both */
 };
 
-/* One thread's way into a timeline. It remembers recent answers, which makes lookups cheap. */
-struct view;
-
-MUST_CHECK struct error *view_create(const struct timeline *timeline, struct view **view);
-void view_destroy(struct view *view);
-
-/* Looks at a thread as it was at `order`. The other calls answer for the latest focus. */
-void view_focus(struct view *view, int32_t pid, int32_t tid, int64_t order);
-
-/* The thread's name, or NULL. Within a timeline, equal names are the same pointer. */
-const char *view_thread_name(const struct view *view);
-
-/* Equal for two focuses only if every address means the same in both. */
-uint64_t view_space_version(const struct view *view);
-
-struct location view_locate(struct view *view, enum cpu_mode mode, uint64_t address);
-
-/* A branch record does not say which side of the kernel's boundary its ends are on. */
-static inline struct location view_locate_branch_end(struct view *view, uint64_t address)
-{
-    if (!address)
-        return (struct location){0};
-    struct location location = view_locate(view, MODE_USER, address);
-    return location.object ? location : view_locate(view, MODE_KERNEL, address);
-}
+/* These two search. For many questions, use a view (view.h). */
+struct thread_state timeline_thread(const struct timeline *timeline, int32_t pid, int32_t tid,
+                                    int64_t order);
+/* `mode` is MODE_USER or MODE_KERNEL. */
+struct region timeline_region(const struct timeline *timeline, const struct thread_state *thread,
+                              enum cpu_mode mode, uint64_t address);

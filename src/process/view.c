@@ -1,0 +1,35 @@
+#include "process/view.h"
+
+#include "base/memory.h"
+
+struct error *view_create(const struct timeline *timeline, struct view **view)
+{
+    TRY(ALLOCATE(*view, 1));
+    (*view)->timeline = timeline;
+    (*view)->timeline_serial = timeline_serial(timeline);
+    (*view)->focus = &(*view)->threads[0];
+    return NULL;
+}
+
+void view_destroy(struct view *view)
+{
+    free(view);
+}
+
+void view_search_thread(struct view *view, int32_t pid, int32_t tid, int64_t order)
+{
+    struct focus *focus = view->focus;
+    focus->pid = pid;
+    focus->tid = tid;
+    focus->timeline_serial = *view->timeline_serial + 1;
+    focus->thread = timeline_thread(view->timeline, pid, tid, order);
+    focus->recent[0].found_count = focus->recent[1].found_count = 0;
+}
+
+const struct region *view_search_region(struct view *view, enum cpu_mode mode, uint64_t address)
+{
+    struct recent_regions *recent = &view->focus->recent[mode == MODE_USER];
+    struct region *region = &recent->regions[recent->found_count++ % REMEMBERED_REGIONS];
+    *region = timeline_region(view->timeline, &view->focus->thread, mode, address);
+    return region;
+}

@@ -1,0 +1,90 @@
+/* One worker's way into a timeline. It remembers recent answers, which makes lookups cheap. */
+#pragma once
+
+#include "process/timeline.h"
+
+enum { REMEMBERED_THREADS = 64, REMEMBERED_REGIONS = 4 };
+
+struct recent_regions {
+    struct region regions[REMEMBERED_REGIONS];
+    unsigned found_count;
+};
+
+struct focus {
+    int32_t pid;
+    int32_t tid;
+    uint32_t timeline_serial; /* plus one, so that a zeroed focus matches nothing */
+    struct thread_state thread;
+    struct recent_regions recent[2]; /* the kernel's, then the process's */
+};
+
+struct view {
+    const struct timeline *timeline;
+    const uint32_t *timeline_serial;
+    struct focus *focus;
+    struct focus threads[REMEMBERED_THREADS];
+};
+
+/* `object` is NULL where nothing was mapped, and `offset` is then the address. */
+struct location {
+    struct object *object;
+    uint64_t offset;
+};
+
+MUST_CHECK struct error *view_create(const struct timeline *timeline, struct view **view);
+void view_destroy(struct view *view);
+
+/* For the functions below, when nothing that is remembered will do. */
+void view_search_thread(struct view *view, int32_t pid, int32_t tid, int64_t order);
+const struct region *view_search_region(struct view *view, enum cpu_mode mode, uint64_t address);
+
+/* Looks at a thread as it was at `order`. The other calls answer for the latest focus. */
+static inline void view_focus(struct view *view, int32_t pid, int32_t tid, int64_t order)
+{
+    struct focus *focus = view->focus = &view->threads[(uint32_t)tid % REMEMBERED_THREADS];
+    if (UNLIKELY(focus->tid != tid || focus->pid != pid || order < focus->thread.holds.begin ||
+                 order > focus->thread.holds.end ||
+                 focus->timeline_serial != *view->timeline_serial + 1))
+        view_search_thread(view, pid, tid, order);
+}
+
+static inline const char *view_thread_name(const struct view *view)
+{
+    return view->focus->thread.name;
+}
+
+static inline uint64_t view_space_version(const struct view *view)
+{
+    return view->focus->thread.space_version;
+}
+
+static inline bool region_holds(const struct region *region, uint64_t address)
+{
+    return address - region->first <= region->last - region->first;
+}
+
+static inline struct location view_locate(struct view *view, enum cpu_mode mode, uint64_t address)
+{
+    if (UNLIKELY(mode != MODE_USER && mode != MODE_KERNEL))
+        return (struct location){.offset = address};
+    const struct recent_regions *recent = &view->focus->recent[mode == MODE_USER];
+    /* Without a branch for each, as no processor can guess which it will be. */
+    unsigned holders = 1U << REMEMBERED_REGIONS;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < REMEMBERED_REGIONS; i++)
+        holders |= (unsigned)region_holds(&recent->regions[i], address) << i;
+    unsigned first = (unsigned)__builtin_ctz(holders);
+    const struct region *region = LIKELY(first < LESSER(recent->found_count, REMEMBERED_REGIONS))
+                                      ? &recent->regions[first]
+                                      : view_search_region(view, mode, address);
+    return (struct location){region->object, address + region->bias};
+}
+
+/* A branch record does not say which side of the kernel's boundary its ends are on. */
+static inline struct location view_locate_branch_end(struct view *view, uint64_t address)
+{
+    if (!address)
+        return (struct location){0};
+    struct location location = view_locate(view, MODE_USER, address);
+    return location.object ? location : view_locate(view, MODE_KERNEL, address);
+}
