@@ -194,7 +194,8 @@ static struct error *add_object(struct catalog *catalog, const struct change *ch
                                 const struct object_key *key)
 {
     struct object_state made = {
-        .object = {.kind = key->kind, .build_id = change->mapping.build_id},
+        .object = {key->kind, (uint32_t)catalog->objects.count,
+                   .build_id = change->mapping.build_id},
         .catalog = catalog,
         .mapping = change->mapping,
         .pid = key->pid,

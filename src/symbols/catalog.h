@@ -25,6 +25,7 @@ enum object_kind {
  */
 struct object {
     enum object_kind kind;
+    uint32_t index; /* 0, 1, 2, ... within its catalog, for tables by object */
     const char *path;
     const char *name; /* as perf's dso column: libc.so.6, [kernel.kallsyms], [ext4], [vdso] */
     struct build_id build_id;
