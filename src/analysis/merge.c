@@ -220,7 +220,7 @@ static struct error *add_stack(struct merger *merger, const struct tally *tally,
     merger->draft.count = 0;
     TRY(VECTOR_PUSH(&merger->draft, key[0]));
     for (size_t i = 1; i < length; i++) {
-        uint32_t naming = tally->sites.items[key[i]].naming;
+        uint32_t naming = tally->sites.all.items[key[i]].naming;
         struct frame_run *run = &merger->runs[naming];
         if (!run->count)
             TRY(add_frames(merger, &merger->namings->all.items[naming], run));

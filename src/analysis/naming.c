@@ -15,7 +15,7 @@ void namings_deinit(struct namings *namings)
 struct site_reference {
     struct object *object;
     uint64_t offset;
-    struct tally_site *site;
+    struct site *site;
 };
 
 static int compare_sites(const void *left, const void *right)
@@ -38,7 +38,7 @@ static struct error *gather(struct namings *namings, struct tallies *tallies)
 {
     AUTO_VECTOR VECTOR(struct site_reference) sites = {0};
     for (unsigned i = 0; i < tallies->count; i++)
-        VECTOR_EACH (site, &tallies->each[i].sites)
+        VECTOR_EACH (site, &tallies->each[i].sites.all)
             TRY(VECTOR_PUSH(&sites, (struct site_reference){site->object, site->offset, site}));
     VECTOR_SORT(&sites, compare_sites);
 

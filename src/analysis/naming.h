@@ -12,7 +12,7 @@ struct naming {
 };
 
 struct namings {
-    VECTOR(struct naming) all; /* indexed by `tally_site.naming` */
+    VECTOR(struct naming) all; /* indexed by `site.naming` */
     VECTOR(struct named_object) objects;
 };
 

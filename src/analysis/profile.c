@@ -120,7 +120,6 @@ static struct error *count_part(struct builder *builder, const struct input_part
     else
         TRY(code_map_init(&reading->code, reading->source, part, request->symbol_paths,
                           request->notices));
-    atomic_bool kernel_was_met = false;
     struct tally_plan plan = {
         .source = reading->source,
         .part = part,
@@ -129,7 +128,6 @@ static struct error *count_part(struct builder *builder, const struct input_part
         .details = request->details,
         .counts_every_event = request->counts_every_event,
         .keeps_every_address = request->fill_symbol_store,
-        .kernel_was_met = &kernel_was_met,
         .first_time = builder->span.begin,
         .slice_ns = builder->index.profile->slice_ns,
         .notices = request->notices,

@@ -4,33 +4,18 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 
-/* Setting up the larger cache of sites pays only for a large recording. */
-enum { SMALL_CACHE_BITS = 12, LARGE_CACHE_BITS = 16, CHUNKS_FOR_LARGE_CACHE = 16 };
-enum { FETCH_AHEAD = 6 };
-
-struct recent_site {
-    struct location location;
-    uint32_t site;
-    bool is_set;
-    /* Without stacks: the context that last sampled it, plus one, and their row. */
-    uint32_t context;
-    uint32_t row;
-};
+enum { CHUNKS_OF_LARGE_RECORDING = 16, FETCH_AHEAD = 6 };
 
 static void tally_deinit(struct tally *tally)
 {
-    VECTOR_EACH (object, &tally->objects)
-        map_deinit(object);
-    VECTOR_FREE(&tally->objects);
-    VECTOR_FREE(&tally->sites);
+    sites_deinit(&tally->sites);
+    VECTOR_FREE(&tally->recent_row);
     VECTOR_FREE(&tally->rows);
     VECTOR_FREE(&tally->draft);
     interner_deinit(&tally->stacks);
     interner_deinit(&tally->contexts);
-    map_deinit(&tally->object_at);
     map_deinit(&tally->row_at);
     free(tally->period_in_scope);
-    free(tally->recent_sites);
     view_destroy(tally->view);
     if (tally->walker)
         stack_walker_destroy(tally->walker);
@@ -44,110 +29,37 @@ void tallies_deinit(struct tallies *tallies)
     free(tallies->shares);
 }
 
-static struct error *tally_init(struct tally *tally, const struct tally_plan *plan)
+static struct error *tally_init(struct tally *tally, const struct tally_plan *plan,
+ atomic_bool *kernel_was_met)
 {
     tally->plan = plan;
     tally->span = NO_TIME;
     TRY(ALLOCATE(tally->period_in_scope, plan->source->class_count));
-    tally->cache_bits =
-        plan->source->chunk_count < CHUNKS_FOR_LARGE_CACHE ? SMALL_CACHE_BITS : LARGE_CACHE_BITS;
-    TRY(ALLOCATE_TABLE(tally->recent_sites, (size_t)1 << tally->cache_bits));
+    bool is_large = plan->source->chunk_count >= CHUNKS_OF_LARGE_RECORDING;
+    TRY(sites_init(&tally->sites, (struct site_rules){plan->details, plan->keeps_every_address,
+                                                      is_large, kernel_was_met}));
     TRY(view_create(plan->timeline, &tally->view));
     return stack_walker_create(plan->source->machine.architecture, &tally->walker);
 }
 
-/* The index that `map` holds for `key`, or `count` if it is new and must now be pushed. */
-static inline struct error *index_for(struct map *map, uint64_t key, size_t count, uint32_t *index)
+static inline struct error *find_site(struct tally *tally, enum cpu_mode mode, uint64_t address,
+                                      uint32_t *site)
 {
-    const uint64_t *known = map_find(map, key);
-    *index = (uint32_t)(known ? *known : count);
-    if (LIKELY(known))
+    return sites_recall(&tally->sites, address, view_locate(tally->view, mode, address), site);
+}
+
+/* Each new site makes a new stack of one frame, so the two have the same index. */
+static inline struct error *find_lone_frame(struct tally *tally, const struct event *event,
+                                            uint32_t *id)
+{
+    TRY(find_site(tally, event->mode, event->ip, id));
+    if (LIKELY(*id < interner_count(&tally->stacks)))
         return NULL;
-    return count < UINT32_MAX ? map_put(map, key, count) : error_no_memory();
+    const uint32_t key[] = {STACK_ABSENT, *id};
+    return intern(&tally->stacks, key, sizeof(key), id);
 }
 
-/*
- * Where only functions matter, all the addresses in one are a single site, which keeps the tables
- * small enough for the processor's caches. The kernel's few are left apart: its symbols are slow to
- * read, so the first thread to need them reads them while the others count on.
- */
-static uint64_t site_key(const struct tally_plan *plan, struct location location)
-{
-    if (plan->details & DETAIL_ADDRESSES)
-        return location.offset;
-    if (!location.object || !(plan->details & DETAIL_SYMBOLS))
-        return 0;
-    if (location.object->kind == OBJECT_KERNEL) {
-        if (!atomic_exchange(plan->kernel_was_met, true))
-            object_symbol(location.object, location.offset);
-        return location.offset;
-    }
-    bool wants_lines = plan->details & (DETAIL_INLINES | DETAIL_LINES);
-    if (plan->keeps_every_address || (wants_lines && object_has_lines(location.object)))
-        return location.offset;
-    return (uintptr_t)object_symbol(location.object, location.offset);
-}
-
-static struct error *add_site(struct tally *tally, struct location location, uint32_t *site)
-{
-    uint32_t object;
-    TRY(index_for(&tally->object_at, (uintptr_t)location.object, tally->objects.count, &object));
-    if (object == tally->objects.count)
-        TRY(VECTOR_PUSH(&tally->objects, (struct map){0}));
-    TRY(index_for(&tally->objects.items[object], site_key(tally->plan, location),
-                  tally->sites.count, site));
-    if (*site == tally->sites.count)
-        TRY(VECTOR_PUSH(&tally->sites, (struct tally_site){location.object, location.offset}));
-    return NULL;
-}
-
-/* By the raw address, so that it can be fetched before the sample's turn comes. */
-static inline struct recent_site *slot_for(const struct tally *tally, uint64_t address)
-{
-    if (!(tally->plan->details & (DETAIL_SYMBOLS | DETAIL_ADDRESSES)))
-        address >>= 16;
-    return &tally->recent_sites[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - tally->cache_bits)];
-}
-
-static inline struct error *recall(struct tally *tally, enum cpu_mode mode, uint64_t address,
-                                   struct recent_site **found)
-{
-    struct location location = view_locate(tally->view, mode, address);
-    struct recent_site *recent = *found = slot_for(tally, address);
-    if (!(tally->plan->details & (DETAIL_SYMBOLS | DETAIL_ADDRESSES)))
-        location.offset = 0;
-    if (LIKELY(recent->location.offset == location.offset &&
-               recent->location.object == location.object && recent->is_set))
-        return NULL;
-    *recent = (struct recent_site){location, .is_set = true};
-    return add_site(tally, location, &recent->site);
-}
-
-static struct error *find_row(struct tally *tally, uint32_t context, const uint32_t *stack,
-                              size_t length, uint32_t *index)
-{
-    struct profile_row row = {.context = context};
-    TRY(intern(&tally->stacks, stack, length * sizeof(*stack), &row.stack));
-    TRY(index_for(&tally->row_at, row_key(&row), tally->rows.count, index));
-    return *index == tally->rows.count ? VECTOR_PUSH(&tally->rows, row) : NULL;
-}
-
-static inline struct error *find_row_of_address(struct tally *tally, const struct event *event,
-                                                uint32_t context, uint32_t *index)
-{
-    struct recent_site *recent;
-    TRY(recall(tally, event->mode, event->ip, &recent));
-    if (UNLIKELY(recent->context != context + 1)) {
-        const uint32_t stack[] = {STACK_ABSENT, recent->site};
-        TRY(find_row(tally, context, stack, COUNT_OF(stack), &recent->row));
-        recent->context = context + 1;
-    }
-    *index = recent->row;
-    return NULL;
-}
-
-static struct error *find_row_of_stack(struct tally *tally, const struct event *event,
-                                       uint32_t context, uint32_t *index)
+static struct error *find_stack(struct tally *tally, const struct event *event, uint32_t *id)
 {
     struct stack stack;
     TRY(stack_of_event(tally->walker, tally->view, event, &stack));
@@ -156,11 +68,30 @@ static struct error *find_row_of_stack(struct tally *tally, const struct event *
     key[0] = stack.quality;
     for (size_t i = 0; i < stack.depth; i++) {
         const struct stack_frame *frame = &stack.frames[i];
-        struct recent_site *recent;
-        TRY(recall(tally, frame->mode, frame->address - frame->is_return_address, &recent));
-        key[i + 1] = recent->site;
+        TRY(find_site(tally, frame->mode, frame->address - frame->is_return_address, &key[i + 1]));
     }
-    return find_row(tally, context, key, stack.depth + 1, index);
+    return intern(&tally->stacks, key, (stack.depth + 1) * sizeof(*key), id);
+}
+
+static struct error *search_row(struct tally *tally, struct profile_row row)
+{
+    TRY(VECTOR_EXTEND_TO(&tally->recent_row, (size_t)row.stack + 1));
+    uint32_t *index = &tally->recent_row.items[row.stack];
+    TRY(map_index(&tally->row_at, row_key(&row), tally->rows.count, index));
+    return *index == tally->rows.count ? VECTOR_PUSH(&tally->rows, row) : NULL;
+}
+
+/* A stack mostly comes again in the context that it last had. */
+static inline struct error *add_to_row(struct tally *tally, uint32_t context, uint32_t stack,
+                                       uint64_t period)
+{
+    if (UNLIKELY(stack == tally->recent_row.count ||
+                 tally->rows.items[tally->recent_row.items[stack]].context != context))
+        TRY(search_row(tally, (struct profile_row){context, stack}));
+    struct profile_row *row = &tally->rows.items[tally->recent_row.items[stack]];
+    row->samples++;
+    row->period += period;
+    return NULL;
 }
 
 /* They are in no stack, but a result must be able to name them later. */
@@ -168,8 +99,9 @@ static struct error *keep_branch_ends(struct tally *tally, const struct event *e
 {
     uint32_t site;
     for (uint32_t i = 0; i < event->branch_count; i++) {
-        TRY(add_site(tally, view_locate_branch_end(tally->view, event->branches[i].from), &site));
-        TRY(add_site(tally, view_locate_branch_end(tally->view, event->branches[i].to), &site));
+        const struct branch *branch = &event->branches[i];
+        TRY(sites_find(&tally->sites, view_locate_branch_end(tally->view, branch->from), &site));
+        TRY(sites_find(&tally->sites, view_locate_branch_end(tally->view, branch->to), &site));
     }
     return NULL;
 }
@@ -220,23 +152,22 @@ static struct error *count_sample(struct tally *tally, const struct event *event
         return NULL;
 
     uint32_t context;
-    uint32_t index;
+    uint32_t stack;
     if (UNLIKELY(plan->keeps_every_address))
         TRY(keep_branch_ends(tally, event));
     TRY(find_context(tally, event, &context));
-    TRY(plan->details & DETAIL_STACKS ? find_row_of_stack(tally, event, context, &index)
-                                      : find_row_of_address(tally, event, context, &index));
-    tally->rows.items[index].samples++;
-    tally->rows.items[index].period += event->period;
+    TRY(plan->details & DETAIL_STACKS ? find_stack(tally, event, &stack)
+                                      : find_lone_frame(tally, event, &stack));
     time_window_widen(&tally->span, (struct time_window){event->time, event->time});
-    return NULL;
+    return add_to_row(tally, context, stack, event->period);
 }
 
-static struct error *count_samples(void *tally, const struct event *events, size_t count)
+static struct error *count_samples(void *context, const struct event *events, size_t count)
 {
+    struct tally *tally = context;
     for (size_t i = 0; i < count; i++) {
         if (i + FETCH_AHEAD < count)
-            __builtin_prefetch(slot_for(tally, events[i + FETCH_AHEAD].ip));
+            __builtin_prefetch(sites_slot(&tally->sites, events[i + FETCH_AHEAD].ip));
         TRY(count_sample(tally, &events[i]));
     }
     return NULL;
@@ -266,7 +197,7 @@ struct error *tallies_count(struct tallies *tallies, const struct tally_plan *pl
     TRY(ALLOCATE(tallies->each, threads));
     tallies->count = threads;
     for (unsigned i = 0; i < threads; i++)
-        TRY(tally_init(&tallies->each[i], plan));
+        TRY(tally_init(&tallies->each[i], plan, &tallies->kernel_was_met));
     struct error *error = parallel_for(threads, chunks, count_chunk, tallies);
     notice_progress(plan->notices, "reading samples", chunks, chunks);
     return error;

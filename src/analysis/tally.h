@@ -4,17 +4,7 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
-#include "analysis/profile.h"
-#include "base/map.h"
-
-/* A distinct address in a tally, or one that stands for its whole function or object. */
-struct tally_site {
-    struct object *object;
-    uint64_t offset;
-    uint32_t naming; /* filled in by naming.h */
-};
+#include "analysis/sites.h"
 
 struct tally_context {
     const char *comm;
@@ -28,7 +18,7 @@ struct tally_context {
 };
 
 struct tally {
-    VECTOR(struct tally_site) sites;
+    struct sites sites;
     struct interner stacks; /* a stack_quality, then site indexes, all as uint32_t */
     struct interner contexts;
     VECTOR(struct profile_row) rows;
@@ -38,13 +28,10 @@ struct tally {
     const struct tally_plan *plan;
     struct view *view;
     struct stack_walker *walker;
-    struct map object_at;       /* address -> index */
-    VECTOR(struct map) objects; /* for each, its sites */
-    struct recent_site *recent_sites;
-    unsigned cache_bits;
     struct tally_context recent_context;
     uint32_t recent_context_id;
-    struct map row_at; /* row_key() -> index */
+    struct map row_at;           /* row_key() -> index */
+    VECTOR(uint32_t) recent_row; /* by stack */
     VECTOR(uint32_t) draft;
     char keep_apart[64]; /* from the next worker's cache line */
 };
@@ -57,7 +44,6 @@ struct tally_plan {
     unsigned details;
     bool counts_every_event;
     bool keeps_every_address; /* for a symbol store, which must answer for each */
-    atomic_bool *kernel_was_met;
     int64_t first_time;
     int64_t slice_ns;
     struct notices *notices;
@@ -79,6 +65,7 @@ struct tally_share {
 struct tallies {
     struct tally *each;
     unsigned count;
+    atomic_bool kernel_was_met;
     /* By chunk. In this order rows appear as they do to one thread reading the whole source. */
     struct tally_share *shares;
 };

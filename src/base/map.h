@@ -46,5 +46,19 @@ static inline const uint64_t *map_find(const struct map *map, uint64_t key)
 MUST_CHECK struct error *map_slot(struct map *map, uint64_t key, uint64_t **value);
 MUST_CHECK struct error *map_put(struct map *map, uint64_t key, uint64_t value);
 
+/*
+ * For a map that indexes a vector of `count` items. A new key gets the index `count`, and the
+ * caller must then push its item.
+ */
+MUST_CHECK static inline struct error *map_index(struct map *map, uint64_t key, size_t count,
+                                                 uint32_t *index)
+{
+    const uint64_t *known = map_find(map, key);
+    *index = (uint32_t)(known ? *known : count);
+    if (LIKELY(known))
+        return NULL;
+    return count < UINT32_MAX ? map_put(map, key, count) : error_no_memory();
+}
+
 /* Steps through the entries in no useful order; `*position` starts at 0. */
 bool map_next(const struct map *map, size_t *position, struct map_entry *entry);
