@@ -94,6 +94,22 @@ struct error *parallel_for(unsigned threads, size_t count, parallel_task *task, 
     return first->error;
 }
 
+void turns_wait(struct turns *turns, size_t index)
+{
+    pthread_mutex_lock(&turns->lock);
+    while (turns->now != index)
+        pthread_cond_wait(&turns->changed, &turns->lock);
+    pthread_mutex_unlock(&turns->lock);
+}
+
+void turns_pass(struct turns *turns)
+{
+    pthread_mutex_lock(&turns->lock);
+    turns->now++;
+    pthread_cond_broadcast(&turns->changed);
+    pthread_mutex_unlock(&turns->lock);
+}
+
 struct ordered_job {
     parallel_writer *writer;
     void *context;
@@ -104,9 +120,7 @@ struct ordered_job {
         size_t index;
         char keep_apart[CACHE_LINE];
     } * pieces;
-    pthread_mutex_t lock;
-    pthread_cond_t turn_changed;
-    size_t turn;
+    struct turns turns;
     bool failed;
 };
 
@@ -114,10 +128,7 @@ struct ordered_job {
 static struct error *pass_on(struct piece *piece)
 {
     struct ordered_job *job = piece->job;
-    pthread_mutex_lock(&job->lock);
-    while (job->turn != piece->index)
-        pthread_cond_wait(&job->turn_changed, &job->lock);
-    pthread_mutex_unlock(&job->lock);
+    turns_wait(&job->turns, piece->index);
 
     /* What a failing piece made before it failed is still good; what follows it is not. */
     if (!job->failed && !piece->text.failure && piece->text.length)
@@ -140,11 +151,7 @@ static struct error *write_piece(void *context, unsigned worker, size_t index)
     struct error *error = job->writer(job->context, worker, index, &piece->text);
     error = error_first(error, pass_on(piece));
     job->failed |= error != NULL;
-
-    pthread_mutex_lock(&job->lock);
-    job->turn++;
-    pthread_cond_broadcast(&job->turn_changed);
-    pthread_mutex_unlock(&job->lock);
+    turns_pass(&job->turns);
     return error;
 }
 
@@ -155,8 +162,7 @@ struct error *parallel_write(unsigned threads, size_t count, parallel_writer *wr
         .writer = writer,
         .context = context,
         .out = out,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .turn_changed = PTHREAD_COND_INITIALIZER,
+        .turns = FIRST_TURN,
     };
     TRY(ALLOCATE(job.pieces, threads));
     struct error *error = parallel_for(threads, count, write_piece, &job);

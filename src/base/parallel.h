@@ -20,6 +20,19 @@ typedef struct error *parallel_task(void *context, unsigned worker, size_t index
 MUST_CHECK struct error *parallel_for(unsigned threads, size_t count, parallel_task *task,
                                       void *context);
 
+/* Lets the tasks of parallel_for() do one part of their work singly, in order of index. */
+struct turns {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    size_t now;
+};
+
+#define FIRST_TURN ((struct turns){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER})
+
+/* Every task must wait and then pass, even one that fails. It may wait more than once. */
+void turns_wait(struct turns *turns, size_t index);
+void turns_pass(struct turns *turns);
+
 typedef struct error *parallel_writer(void *context, unsigned worker, size_t index,
                                       struct out *piece);
 

@@ -10,24 +10,6 @@ struct known_place {
     uint8_t text[];
 };
 
-struct error *place_names_init(struct place_names *names, const struct input_part *part,
-                               struct source *source, struct symbol_paths paths,
-                               struct notices *notices)
-{
-    if (part->symbol_store)
-        paths.store = part->symbol_store;
-    TRY(catalog_create(&paths, notices, &names->catalog));
-    return timeline_of_source(source, names->catalog, &names->timeline);
-}
-
-void place_names_deinit(struct place_names *names)
-{
-    if (names->timeline)
-        timeline_destroy(names->timeline);
-    if (names->catalog)
-        catalog_destroy(names->catalog);
-}
-
 struct error *place_texts_init(struct place_texts *texts, const struct timeline *timeline,
                                place_renderer *render, void *context)
 {

@@ -4,19 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/out.h"
-#include "input/input.h"
 #include "process/view.h"
-
-/* What names one source's addresses. Threads share it. A zeroed one is safe to deinit. */
-struct place_names {
-    struct catalog *catalog;
-    struct timeline *timeline;
-};
-
-MUST_CHECK struct error *place_names_init(struct place_names *names, const struct input_part *part,
-                                          struct source *source, struct symbol_paths paths,
-                                          struct notices *notices);
-void place_names_deinit(struct place_names *names);
 
 /* All that a text may depend on. It has no padding, since it is compared whole. */
 struct place {

@@ -1,45 +1,83 @@
 /*
- * A recorder copies out one CPU's ring after another, so a file is only roughly in order. Chunks
- * are loaded by their earliest event, and an event is let go once no unloaded chunk can precede
- * it. Unlike trusting the recorder's rounds, this is exact however late an event was written.
+ * A recorder copies out one CPU's ring after another, so a file is a series of runs that are each
+ * in order. Chunks are queued by their earliest event, and a chunk's runs join the merge when it
+ * gets that far. Unlike trusting the recorder's rounds, this is exact however late an event is.
+ *
+ * Piece N has as many events as chunk N of the queue, and whoever takes it first loads one chunk.
+ * So pieces are about equal work, and only the merging is done by one thread at a time.
  */
 #include "perfdata/in_order.h"
+
+#include <stdatomic.h>
 
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "perfdata/read/scan.h"
 
-enum { CHUNKS_PER_THREAD = 4, EVENTS_AT_ONCE = 256 };
+enum { EVENTS_AT_ONCE = 64 };
 
-typedef VECTOR(struct event) event_vector;
-typedef VECTOR(struct ordered_event) ordered_vector;
-
-struct queued_chunk {
-    int64_t earliest;
-    int64_t latest;
-    size_t index;
+struct rank {
+    int64_t order;
+    uint64_t place; /* the chunk, then the run in it */
 };
 
+struct run {
+    struct rank rank; /* of `next` */
+    const struct event *next;
+    const struct event *end;
+    struct loaded_chunk *chunk;
+};
+
+typedef VECTOR(struct run) run_vector;
+
+/* Once its events are done with, its memory serves another chunk. */
 struct loaded_chunk {
     struct chunk_scan scan;
-    event_vector events;
-    struct queued_chunk queued;
+    VECTOR(struct event) events;
+    run_vector runs;
+    size_t runs_left;
+    size_t last_piece;         /* that has any of its events, once no runs are left */
+    struct loaded_chunk *next; /* in a list */
+};
+
+struct queued_chunk {
+    struct rank earliest;
+    size_t index;
+    size_t event_count;
+    pthread_mutex_t loading; /* over all that follows */
+    bool was_tried;
+    struct loaded_chunk *loaded;
+    struct error *error; /* kept until the merge gets here */
+};
+
+struct taken_piece {
+    size_t index;
+    VECTOR(const struct event *) events;
 };
 
 struct ordered_reader {
     struct recording *recording;
     struct time_window window;
     bool with_sideband;
-    unsigned threads;
     VECTOR(struct queued_chunk) queue;
-    size_t next_in_queue;
-    /* Those from `loaded_count` on are spare, and keep their memory. */
-    VECTOR(struct loaded_chunk) loaded;
-    size_t loaded_count;
-    ordered_vector pending;
-    ordered_vector scratch;
-    size_t handed_out; /* from the start of `pending` */
+    atomic_size_t next_to_load;
+
+    pthread_mutex_t memory_lock;
+    VECTOR(struct loaded_chunk *) made;
+    struct loaded_chunk *spare;
+
+    struct turns merging; /* over all that follows */
+    size_t next_to_merge;
+    run_vector heap;             /* the earliest first */
+    struct loaded_chunk *merged; /* whose events may still be in use */
+    struct taken_piece taken[THREADS_MAX];
+    bool has_failed;
 };
+
+static bool precedes(struct rank a, struct rank b)
+{
+    return a.order != b.order ? a.order < b.order : a.place < b.place;
+}
 
 static struct error *open_chunk(const struct ordered_reader *reader, struct chunk_scan *scan,
                                 size_t index)
@@ -54,16 +92,14 @@ static struct error *measure_chunk(void *context, unsigned worker, size_t index)
     struct ordered_reader *reader = context;
     if (worker == 0)
         notice_progress(reader->recording->notices, "ordering", index, reader->queue.count);
-    struct queued_chunk queued = {INT64_MAX, INT64_MIN, index};
+    struct queued_chunk queued = {.earliest = {INT64_MAX, (uint64_t)index << 32}, .index = index};
     CLEANUP(chunk_scan_close) struct chunk_scan scan = {0};
-    struct event events[EVENTS_AT_ONCE / 4];
+    struct event events[EVENTS_AT_ONCE];
     TRY(open_chunk(reader, &scan, index));
-    for (size_t count = 1; count;) {
-        TRY(chunk_scan_next(&scan, reader->window, events, COUNT_OF(events), &count));
-        for (size_t i = 0; i < count; i++) {
-            queued.earliest = LESSER(queued.earliest, events[i].order);
-            queued.latest = GREATER(queued.latest, events[i].order);
-        }
+    for (size_t count = 1; count; queued.event_count += count) {
+        TRY(chunk_scan_next(&scan, reader->window, events, EVENTS_AT_ONCE, &count));
+        for (size_t i = 0; i < count; i++)
+            queued.earliest.order = LESSER(queued.earliest.order, events[i].order);
     }
     reader->queue.items[index] = queued;
     return NULL;
@@ -72,32 +108,33 @@ static struct error *measure_chunk(void *context, unsigned worker, size_t index)
 static int compare_chunks(const void *left, const void *right)
 {
     const struct queued_chunk *a = left, *b = right;
-    return a->earliest != b->earliest ? COMPARE(a->earliest, b->earliest)
-                                      : COMPARE(a->index, b->index);
+    return COMPARE(a->earliest.order, b->earliest.order) ?: COMPARE(a->index, b->index);
 }
 
 static struct error *queue_chunks(struct ordered_reader *reader)
 {
     size_t count = reader->recording->chunks.count;
     TRY(VECTOR_EXTEND_TO(&reader->queue, count));
-    TRY(parallel_for(reader->threads, count, measure_chunk, reader));
+    TRY(parallel_for(default_thread_count(), count, measure_chunk, reader));
     notice_progress(reader->recording->notices, "ordering", 1, 1);
     reader->queue.count = 0;
     for (size_t i = 0; i < count; i++)
-        if (reader->queue.items[i].earliest <= reader->queue.items[i].latest)
+        if (reader->queue.items[i].event_count)
             reader->queue.items[reader->queue.count++] = reader->queue.items[i];
     VECTOR_SORT(&reader->queue, compare_chunks);
+    VECTOR_EACH (queued, &reader->queue)
+        pthread_mutex_init(&queued->loading, NULL);
     return NULL;
 }
 
 struct error *ordered_reader_create(struct source *source, struct time_window window,
                                     bool with_sideband, struct ordered_reader **reader)
 {
-    struct ordered_reader *created = malloc(sizeof(*created));
-    if (!created)
-        return error_no_memory();
-    *created = (struct ordered_reader){recording_of(source), window, with_sideband,
-                                       default_thread_count()};
+    struct ordered_reader *created;
+    TRY(ALLOCATE(created, 1));
+    *created =
+        (struct ordered_reader){recording_of(source), window, with_sideband,
+                                .memory_lock = PTHREAD_MUTEX_INITIALIZER, .merging = FIRST_TURN};
     struct error *error = queue_chunks(created);
     if (error)
         ordered_reader_destroy(created);
@@ -111,196 +148,203 @@ void ordered_reader_destroy(struct ordered_reader *reader)
     if (!reader)
         return;
     notice_progress(reader->recording->notices, "reading events", 1, 1);
-    VECTOR_EACH (chunk, &reader->loaded) {
-        chunk_scan_close(&chunk->scan);
-        VECTOR_FREE(&chunk->events);
+    VECTOR_EACH (chunk, &reader->made) {
+        chunk_scan_close(&(*chunk)->scan);
+        VECTOR_FREE(&(*chunk)->events);
+        VECTOR_FREE(&(*chunk)->runs);
+        free(*chunk);
     }
-    VECTOR_FREE(&reader->loaded);
+    VECTOR_EACH (queued, &reader->queue)
+        error_free(queued->error);
+    for (size_t i = 0; i < THREADS_MAX; i++)
+        VECTOR_FREE(&reader->taken[i].events);
+    VECTOR_FREE(&reader->made);
     VECTOR_FREE(&reader->queue);
-    VECTOR_FREE(&reader->pending);
-    VECTOR_FREE(&reader->scratch);
+    VECTOR_FREE(&reader->heap);
     free(reader);
 }
 
-static struct error *load_chunk(void *context, unsigned worker UNUSED, size_t index)
+size_t ordered_piece_count(const struct ordered_reader *reader)
 {
-    struct ordered_reader *reader = context;
-    struct loaded_chunk *chunk = &reader->loaded.items[reader->loaded_count + index];
-    event_vector *events = &chunk->events;
-    chunk->queued = reader->queue.items[reader->next_in_queue + index];
-    events->count = 0;
-    TRY(open_chunk(reader, &chunk->scan, chunk->queued.index));
-    for (size_t count = 1; count; events->count += count) {
-        TRY(VECTOR_RESERVE(events, EVENTS_AT_ONCE));
-        TRY(chunk_scan_next(&chunk->scan, reader->window, events->items + events->count,
-                            EVENTS_AT_ONCE, &count));
+    return reader->queue.count;
+}
+
+/* Loading, which any number of threads do at once. */
+
+static struct error *take_memory(struct ordered_reader *reader, struct loaded_chunk **chunk)
+{
+    if (reader->spare) {
+        *chunk = reader->spare;
+        reader->spare = (*chunk)->next;
+        return NULL;
     }
+    TRY(VECTOR_RESERVE(&reader->made, 1));
+    TRY(ALLOCATE(*chunk, 1));
+    return VECTOR_PUSH(&reader->made, *chunk);
+}
+
+static struct error *find_runs(struct loaded_chunk *chunk, uint64_t place)
+{
+    const struct event *end = chunk->events.items + chunk->events.count;
+    chunk->runs.count = 0;
+    for (const struct event *first = chunk->events.items, *after; first < end; first = after) {
+        for (after = first + 1; after < end && after->order >= after[-1].order;)
+            after++;
+        TRY(VECTOR_PUSH(&chunk->runs, (struct run){{first->order, place++}, first, after, chunk}));
+    }
+    chunk->runs_left = chunk->runs.count;
     return NULL;
 }
 
-static bool precedes(const struct ordered_event *a, const struct ordered_event *b)
+static struct error *load(struct ordered_reader *reader, struct queued_chunk *queued)
 {
-    return a->order != b->order ? a->order < b->order : a->place < b->place;
+    pthread_mutex_lock(&reader->memory_lock);
+    struct error *error = take_memory(reader, &queued->loaded);
+    pthread_mutex_unlock(&reader->memory_lock);
+    TRY(error);
+    struct loaded_chunk *chunk = queued->loaded;
+    chunk_scan_close(&chunk->scan);
+    chunk->events.count = 0;
+    TRY(VECTOR_RESERVE(&chunk->events, queued->event_count));
+    TRY(open_chunk(reader, &chunk->scan, queued->index));
+    TRY(chunk_scan_next(&chunk->scan, reader->window, chunk->events.items, queued->event_count,
+                        &chunk->events.count));
+    return find_runs(chunk, queued->earliest.place);
 }
 
-static size_t end_of_run(const ordered_vector *events, size_t start)
+/* If another thread is at it, this waits. */
+static void load_once(struct ordered_reader *reader, struct queued_chunk *queued)
 {
-    size_t end = start + (start < events->count);
-    while (end < events->count && precedes(&events->items[end - 1], &events->items[end]))
-        end++;
-    return end;
+    pthread_mutex_lock(&queued->loading);
+    if (!queued->was_tried)
+        queued->error = load(reader, queued);
+    queued->was_tried = true;
+    pthread_mutex_unlock(&queued->loading);
 }
 
-/* Merges neighbouring runs, of which there are few: each ring's events are in order already. */
-static struct error *sort_pending(struct ordered_reader *reader)
+static void load_next(struct ordered_reader *reader)
 {
-    ordered_vector *from = &reader->pending, *to = &reader->scratch;
-    to->count = 0;
-    TRY(VECTOR_RESERVE(to, from->count));
-    while (end_of_run(from, 0) < from->count) {
-        const struct ordered_event *items = from->items;
-        for (to->count = 0; to->count < from->count;) {
-            size_t left = to->count, middle = end_of_run(from, left);
-            size_t right = middle, end = end_of_run(from, middle);
-            struct ordered_event *merged = to->items + left;
-            while (left < middle && right < end)
-                *merged++ = items[precedes(&items[right], &items[left]) ? right++ : left++];
-            memcpy(merged, items + left, (middle - left) * sizeof(*items));
-            memcpy(merged + (middle - left), items + right, (end - right) * sizeof(*items));
-            to->count = end;
-        }
-        ordered_vector swapped = *from;
-        *from = *to;
-        *to = swapped;
-    }
+    size_t next = atomic_fetch_add(&reader->next_to_load, 1);
+    if (next < reader->queue.count)
+        load_once(reader, &reader->queue.items[next]);
+}
+
+/* Merging, which threads do in turn. */
+
+static struct error *heap_push(run_vector *heap, struct run run)
+{
+    TRY(VECTOR_PUSH(heap, run));
+    size_t at = heap->count - 1;
+    for (; at && precedes(run.rank, heap->items[(at - 1) / 2].rank); at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = run;
     return NULL;
 }
 
-static struct error *load_more(struct ordered_reader *reader)
+static inline void heap_replace_first(struct run *heap, size_t count, struct run run)
 {
-    /* A wide machine's rings overlap in many chunks; loading in proportion keeps merging linear. */
-    size_t count = GREATER(CHUNKS_PER_THREAD * reader->threads, reader->loaded_count / 2);
-    count = LESSER(count, reader->queue.count - reader->next_in_queue);
-    TRY(VECTOR_EXTEND_TO(&reader->loaded, reader->loaded_count + count));
-    TRY(parallel_for(reader->threads, count, load_chunk, reader));
-    for (size_t end = reader->loaded_count + count; reader->loaded_count < end;) {
-        const struct loaded_chunk *chunk = &reader->loaded.items[reader->loaded_count++];
-        uint64_t place = (uint64_t)chunk->queued.index << 32;
-        TRY(VECTOR_RESERVE(&reader->pending, chunk->events.count));
-        VECTOR_EACH (event, &chunk->events)
-            reader->pending.items[reader->pending.count++] =
-                (struct ordered_event){event->order, place++, event};
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && precedes(heap[child + 1].rank, heap[child].rank);
+        if (precedes(run.rank, heap[child].rank))
+            break;
+        heap[at] = heap[child];
     }
-    reader->next_in_queue += count;
-    return sort_pending(reader);
+    heap[at] = run;
 }
 
-static void drop_handed_out(struct ordered_reader *reader)
+/* Where many rings overlap, loading falls behind once, and from then on stays that far ahead. */
+static struct error *admit_next_chunk(struct ordered_reader *reader)
 {
-    ordered_vector *pending = &reader->pending;
-    if (!reader->handed_out)
+    struct queued_chunk *queued = &reader->queue.items[reader->next_to_merge++];
+    while (reader->next_to_load < reader->next_to_merge)
+        load_next(reader);
+    load_once(reader, queued);
+    TRY(TAKE(queued->error));
+    VECTOR_EACH (run, &queued->loaded->runs)
+        TRY(heap_push(&reader->heap, *run));
+    return NULL;
+}
+
+static void end_run(struct ordered_reader *reader, struct loaded_chunk *chunk, size_t piece)
+{
+    if (--chunk->runs_left)
         return;
-    pending->count -= reader->handed_out;
-    memmove(pending->items, pending->items + reader->handed_out,
-            pending->count * sizeof(*pending->items));
-    reader->handed_out = 0;
-    for (size_t i = reader->loaded_count; i--;) {
-        struct loaded_chunk *chunk = &reader->loaded.items[i];
-        struct ordered_event last = {chunk->queued.latest,
-                                     ((uint64_t)chunk->queued.index << 32) | UINT32_MAX};
-        if (pending->count && !precedes(&last, &pending->items[0]))
-            continue;
-        chunk_scan_close(&chunk->scan);
-        struct loaded_chunk spare = *chunk;
-        *chunk = reader->loaded.items[--reader->loaded_count];
-        reader->loaded.items[reader->loaded_count] = spare;
+    chunk->last_piece = piece;
+    chunk->next = reader->merged;
+    reader->merged = chunk;
+}
+
+static void merge_before(struct ordered_reader *reader, struct rank limit, size_t wanted,
+                         struct taken_piece *piece)
+{
+    struct run *heap = reader->heap.items;
+    size_t runs = reader->heap.count;
+    size_t count = piece->events.count;
+    while (count < wanted && runs && precedes(heap->rank, limit)) {
+        struct run run = *heap;
+        piece->events.items[count++] = run.next++;
+        if (LIKELY(run.next < run.end)) {
+            run.rank.order = run.next->order;
+        } else {
+            end_run(reader, run.chunk, piece->index);
+            run = heap[--runs];
+        }
+        heap_replace_first(heap, runs, run);
     }
+    reader->heap.count = runs;
+    piece->events.count = count;
 }
 
-static size_t count_ready(const struct ordered_reader *reader)
+static struct error *merge_piece(struct ordered_reader *reader, struct taken_piece *piece)
 {
-    if (reader->next_in_queue == reader->queue.count)
-        return reader->pending.count;
-    const struct queued_chunk *next = &reader->queue.items[reader->next_in_queue];
-    struct ordered_event first_unloaded = {next->earliest, (uint64_t)next->index << 32};
-    size_t ready = reader->pending.count;
-    while (ready && !precedes(&reader->pending.items[ready - 1], &first_unloaded))
-        ready--;
-    return ready;
-}
-
-struct error *ordered_reader_next(struct ordered_reader *reader,
-                                  const struct ordered_event **events, size_t *count)
-{
-    drop_handed_out(reader);
-    while (!reader->handed_out && reader->next_in_queue < reader->queue.count) {
-        notice_progress(reader->recording->notices, "reading events", reader->next_in_queue,
-                        reader->queue.count);
-        TRY(load_more(reader));
-        reader->handed_out = count_ready(reader);
-    }
-    *events = reader->pending.items;
-    *count = reader->handed_out;
-    return NULL;
-}
-
-struct perfdata_stream {
-    struct event_stream stream;
-    struct ordered_reader *reader;
-    const struct ordered_event *batch;
-    size_t left;
-    struct map has_lost; /* by CPU, since its last event */
-    struct event after_loss;
-};
-
-static struct error *note_loss(struct perfdata_stream *stream, const struct event *sideband)
-{
-    struct record record = record_at(sideband->native, stream->reader->recording->attrs.swap);
-    if (record.type != PERF_RECORD_LOST)
-        return NULL;
-    return map_put(&stream->has_lost, (uint32_t)sideband->cpu, true);
-}
-
-static struct error *next_event(struct event_stream *base, const struct event **event)
-{
-    struct perfdata_stream *stream = CONTAINER_OF(base, struct perfdata_stream, stream);
-    for (*event = NULL; !*event;) {
-        if (!stream->left)
-            TRY(ordered_reader_next(stream->reader, &stream->batch, &stream->left));
-        if (!stream->left)
+    size_t wanted = reader->queue.items[piece->index].event_count;
+    TRY(VECTOR_RESERVE(&piece->events, wanted));
+    while (reader->next_to_merge < reader->queue.count) {
+        merge_before(reader, reader->queue.items[reader->next_to_merge].earliest, wanted, piece);
+        if (piece->events.count == wanted)
             return NULL;
-        const struct event *next = stream->batch++->event;
-        stream->left--;
-        if (next->event_class)
-            *event = next;
-        else
-            TRY(note_loss(stream, next));
+        TRY(admit_next_chunk(reader));
     }
-    const uint64_t *has_lost = map_find(&stream->has_lost, (uint32_t)(*event)->cpu);
-    if (LIKELY(!has_lost || !*has_lost))
-        return NULL;
-    stream->after_loss = **event;
-    stream->after_loss.follows_loss = true;
-    *event = &stream->after_loss;
-    return map_put(&stream->has_lost, (uint32_t)(*event)->cpu, false);
-}
-
-static void close_stream(struct event_stream *base)
-{
-    struct perfdata_stream *stream = CONTAINER_OF(base, struct perfdata_stream, stream);
-    ordered_reader_destroy(stream->reader);
-    map_deinit(&stream->has_lost);
-    free(stream);
-}
-
-struct error *perfdata_open_stream(struct source *source, struct time_window window,
-                                   struct event_stream **stream)
-{
-    AUTO_FREE struct perfdata_stream *opened = calloc(1, sizeof(*opened));
-    if (!opened)
-        return error_no_memory();
-    opened->stream = (struct event_stream){next_event, close_stream};
-    TRY(ordered_reader_create(source, window, source->gaps.lost != 0, &opened->reader));
-    *stream = &TAKE(opened)->stream;
+    merge_before(reader, (struct rank){INT64_MAX, UINT64_MAX}, wanted, piece);
     return NULL;
+}
+
+static void spare_unused_chunks(struct ordered_reader *reader)
+{
+    size_t oldest_in_use = SIZE_MAX;
+    for (const struct taken_piece *piece = reader->taken; piece < reader->taken + THREADS_MAX;
+         piece++)
+        if (piece->events.count)
+            oldest_in_use = LESSER(oldest_in_use, piece->index);
+    pthread_mutex_lock(&reader->memory_lock);
+    for (struct loaded_chunk **link = &reader->merged, *chunk; (chunk = *link);) {
+        if (chunk->last_piece >= oldest_in_use) {
+            link = &chunk->next;
+            continue;
+        }
+        *link = chunk->next;
+        chunk->next = reader->spare;
+        reader->spare = chunk;
+    }
+    pthread_mutex_unlock(&reader->memory_lock);
+}
+
+struct error *ordered_piece_take(struct ordered_reader *reader, unsigned worker, size_t index,
+                                 struct ordered_piece *piece)
+{
+    if (worker == 0)
+        notice_progress(reader->recording->notices, "reading events", index, reader->queue.count);
+    load_next(reader);
+
+    turns_wait(&reader->merging, index);
+    struct taken_piece *taken = &reader->taken[worker];
+    taken->index = index;
+    taken->events.count = 0;
+    spare_unused_chunks(reader);
+    struct error *error = reader->has_failed ? NULL : merge_piece(reader, taken);
+    reader->has_failed |= error != NULL;
+    *piece = (struct ordered_piece){taken->events.items, taken->events.count};
+    turns_pass(&reader->merging);
+    return error;
 }

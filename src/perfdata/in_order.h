@@ -1,4 +1,4 @@
-/* A perf.data recording's events in order of time, a large batch at once. */
+/* A perf.data recording's events in order of time, in pieces that threads work on side by side. */
 #pragma once
 
 #include "model/source.h"
@@ -10,16 +10,17 @@ MUST_CHECK struct error *ordered_reader_create(struct source *source, struct tim
                                                bool with_sideband, struct ordered_reader **reader);
 void ordered_reader_destroy(struct ordered_reader *reader);
 
-struct ordered_event {
-    int64_t order;
-    uint64_t place; /* its chunk, then its rank there: equal times keep the order of the file */
-    const struct event *event;
+size_t ordered_piece_count(const struct ordered_reader *reader);
+
+/* Equal times keep the order of the file. */
+struct ordered_piece {
+    const struct event *const *events;
+    size_t count;
 };
 
-/* `*count` is 0 only at the end. The events last until the next call. */
-MUST_CHECK struct error *ordered_reader_next(struct ordered_reader *reader,
-                                             const struct ordered_event **events, size_t *count);
-
-/* The same, one event at a time. */
-MUST_CHECK struct error *perfdata_open_stream(struct source *source, struct time_window window,
-                                              struct event_stream **stream);
+/*
+ * Each index is to be taken once, as parallel_for() deals them: the call waits for the earlier
+ * ones. The piece lasts until the same worker takes another. Pieces after a failure are empty.
+ */
+MUST_CHECK struct error *ordered_piece_take(struct ordered_reader *reader, unsigned worker,
+                                            size_t index, struct ordered_piece *piece);

@@ -2,13 +2,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "perfdata/in_order.h"
 #include "perfdata/read/expand.h"
 #include "perfdata/read/features.h"
 #include "perfdata/read/header.h"
 #include "perfdata/read/index.h"
 #include "perfdata/read/scan.h"
 #include "perfdata/read/spool.h"
+#include "perfdata/stream.h"
 
 enum { BATCH_SIZE = 64 }; /* the batch and the records behind it stay in the nearest cache */
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "output/ctf/debug_info.h"
 #include "output/ctf/fields.h"
+#include "process/code_map.h"
 
 enum { PACKETS_REMEMBERED = 256 };
 
@@ -12,7 +13,7 @@ struct ctf_print_setup {
     struct ctf_dump_settings settings;
     uint64_t clock_offset;
     struct bytes *headings; /* by class: what lies between the time and the fields */
-    struct place_names names;
+    struct code_map code;
     struct arena storage;
 };
 
@@ -90,7 +91,7 @@ static struct error *prepare_debug_info(struct ctf_print_setup *setup,
     }
     if (setup->settings.target_prefix)
         paths->symfs = setup->settings.target_prefix;
-    return place_names_init(&setup->names, part, source, *paths, notices);
+    return code_map_init(&setup->code, source, part, *paths, notices);
 }
 
 struct error *ctf_print_setup_create(const struct input_part *part, struct source *source,
@@ -116,7 +117,7 @@ void ctf_print_setup_destroy(struct ctf_print_setup *setup)
 {
     if (!setup)
         return;
-    place_names_deinit(&setup->names);
+    code_map_deinit(&setup->code);
     arena_deinit(&setup->storage);
     free(setup);
 }
@@ -144,8 +145,8 @@ struct error *ctf_printer_create(const struct ctf_print_setup *setup, struct ctf
     printer->times.settings = &setup->settings;
     printer->fields.for_terminal = setup->settings.for_terminal;
     struct error *error = NULL;
-    if (setup->names.timeline)
-        error = place_texts_init(&printer->debug_info, setup->names.timeline, render_debug_info,
+    if (setup->code.timeline)
+        error = place_texts_init(&printer->debug_info, setup->code.timeline, render_debug_info,
                                  (void *)&setup->settings);
     if (error)
         ctf_printer_destroy(printer);

@@ -5,7 +5,7 @@
 struct error *perf_printer_init(struct perf_printer *printer, const struct perf_print_setup *setup)
 {
     printer->setup = setup;
-    TRY(place_texts_init(&printer->places, setup->names.timeline, render_perf_place,
+    TRY(place_texts_init(&printer->places, setup->code.timeline, render_perf_place,
                          &printer->name));
     return stack_walker_create(setup->source->machine.architecture, &printer->walker);
 }

@@ -49,8 +49,7 @@ static struct error *prepare(struct perf_print_setup *setup, const struct input_
     TRY(lay_out_classes(setup));
     if (!sample_filter_is_empty(&setup->settings->filter))
         TRY(filter_create(&setup->settings->filter, part, setup->source, &setup->filter));
-    return place_names_init(&setup->names, part, setup->source, setup->settings->symbol_paths,
-                            notices);
+    return code_map_init(&setup->code, setup->source, part, setup->settings->symbol_paths, notices);
 }
 
 struct error *perf_print_setup_create(const struct input_part *part, struct source *source,
@@ -75,7 +74,7 @@ void perf_print_setup_destroy(struct perf_print_setup *setup)
         return;
     if (setup->filter)
         filter_destroy(setup->filter);
-    place_names_deinit(&setup->names);
+    code_map_deinit(&setup->code);
     arena_deinit(&setup->storage);
     free(setup);
 }

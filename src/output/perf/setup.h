@@ -1,10 +1,9 @@
-/* What is worked out once for printing a perf.data recording. Any number of threads may share it.
- */
+/* What is worked out once for printing a perf.data recording. Threads share it. */
 #pragma once
 
 #include "output/perf/print_format.h"
 #include "output/perf/settings.h"
-#include "output/place_texts.h"
+#include "process/code_map.h"
 
 struct class_layout {
     unsigned fields;
@@ -17,7 +16,7 @@ struct perf_print_setup {
     struct source *source;
     struct class_layout *layouts; /* by class */
     struct filter *filter;        /* or NULL */
-    struct place_names names;
+    struct code_map code;
     struct arena storage;
 };
 

@@ -1,0 +1,69 @@
+#include "perfdata/stream.h"
+
+#include "base/memory.h"
+#include "perfdata/in_order.h"
+#include "perfdata/reader.h"
+
+struct perfdata_stream {
+    struct event_stream stream;
+    struct ordered_reader *reader;
+    bool swap;
+    size_t next_piece;
+    struct ordered_piece left;
+    struct map has_lost; /* by CPU, since its last event */
+    struct event after_loss;
+};
+
+static struct error *note_loss(struct perfdata_stream *stream, const struct event *sideband)
+{
+    struct record record = record_at(sideband->native, stream->swap);
+    if (record.type != PERF_RECORD_LOST)
+        return NULL;
+    return map_put(&stream->has_lost, (uint32_t)sideband->cpu, true);
+}
+
+static struct error *next_event(struct event_stream *base, const struct event **event)
+{
+    struct perfdata_stream *stream = CONTAINER_OF(base, struct perfdata_stream, stream);
+    for (*event = NULL; !*event;) {
+        while (!stream->left.count) {
+            if (stream->next_piece == ordered_piece_count(stream->reader))
+                return NULL;
+            TRY(ordered_piece_take(stream->reader, 0, stream->next_piece++, &stream->left));
+        }
+        const struct event *next = *stream->left.events++;
+        stream->left.count--;
+        if (next->event_class)
+            *event = next;
+        else
+            TRY(note_loss(stream, next));
+    }
+    const uint64_t *has_lost = map_find(&stream->has_lost, (uint32_t)(*event)->cpu);
+    if (LIKELY(!has_lost || !*has_lost))
+        return NULL;
+    stream->after_loss = **event;
+    stream->after_loss.follows_loss = true;
+    *event = &stream->after_loss;
+    return map_put(&stream->has_lost, (uint32_t)(*event)->cpu, false);
+}
+
+static void close_stream(struct event_stream *base)
+{
+    struct perfdata_stream *stream = CONTAINER_OF(base, struct perfdata_stream, stream);
+    ordered_reader_destroy(stream->reader);
+    map_deinit(&stream->has_lost);
+    free(stream);
+}
+
+struct error *perfdata_open_stream(struct source *source, struct time_window window,
+                                   struct event_stream **stream)
+{
+    AUTO_FREE struct perfdata_stream *opened = calloc(1, sizeof(*opened));
+    if (!opened)
+        return error_no_memory();
+    opened->swap = perfdata_attrs(source)->swap;
+    opened->stream = (struct event_stream){next_event, close_stream};
+    TRY(ordered_reader_create(source, window, source->gaps.lost != 0, &opened->reader));
+    *stream = &TAKE(opened)->stream;
+    return NULL;
+}
