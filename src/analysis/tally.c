@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 
-enum { CHUNKS_OF_LARGE_RECORDING = 16, FETCH_AHEAD = 6 };
+enum { CHUNKS_OF_LARGE_RECORDING = 16 };
 
 static void tally_deinit(struct tally *tally)
 {
@@ -30,7 +30,7 @@ void tallies_deinit(struct tallies *tallies)
 }
 
 static struct error *tally_init(struct tally *tally, const struct tally_plan *plan,
- atomic_bool *kernel_was_met)
+                                atomic_bool *kernel_was_met)
 {
     tally->plan = plan;
     tally->span = NO_TIME;
@@ -127,48 +127,78 @@ static struct error *find_context(struct tally *tally, const struct event *event
         .slice = details & DETAIL_TIME ? slice_of(plan, event->time) : UNKNOWN_ID,
         .nameless_tid = details & DETAIL_COMM && !comm ? event->tid : 0,
     };
-    /* Member by member: memcmp() would stall, reading wide what has just been written narrow. */
-    const struct tally_context *recent = &tally->recent_context;
-    if (!tally->rows.count || context.comm != recent->comm || context.phase != recent->phase ||
-        context.event_class != recent->event_class || context.pid != recent->pid ||
-        context.tid != recent->tid || context.cpu != recent->cpu ||
-        context.slice != recent->slice || context.nameless_tid != recent->nameless_tid) {
-        TRY(intern(&tally->contexts, &context, sizeof(context), &tally->recent_context_id));
-        tally->recent_context = context;
-    }
-    *id = tally->recent_context_id;
-    return NULL;
+    return intern(&tally->contexts, &context, sizeof(context), id);
 }
 
-static struct error *count_sample(struct tally *tally, const struct event *event)
+static bool is_in_scope(const struct tally_plan *plan, const struct event *event)
+{
+    return tally_plan_counts(plan, event->event_class) &&
+           (!plan->filter || filter_in_scope(plan->filter, event));
+}
+
+static bool are_alike_in_time(const struct tally_plan *plan, const struct event *a,
+                              const struct event *b)
+{
+    return is_in_scope(plan, a) == is_in_scope(plan, b) &&
+           (!(plan->details & DETAIL_TIME) || slice_of(plan, a->time) == slice_of(plan, b->time)) &&
+           (!(plan->details & DETAIL_PHASE) ||
+            phase_at(plan->part, a->time) == phase_at(plan->part, b->time));
+}
+
+/*
+ * A thread's samples come in runs that differ only in their stacks and weights, so all else is
+ * worked out once for each run. The view is focused on `first`.
+ */
+static const struct event *end_of_run(const struct tally *tally, const struct event *first,
+                                      const struct event *end)
 {
     const struct tally_plan *plan = tally->plan;
-    if (!tally_plan_counts(plan, event->event_class) ||
-        (plan->filter && !filter_in_scope(plan->filter, event)))
+    bool minds_time = plan->filter || plan->details & (DETAIL_TIME | DETAIL_PHASE);
+    const struct event *next = first + 1;
+    while (next < end && next->event_class == first->event_class && next->cpu == first->cpu &&
+           focus_holds(tally->view->focus, next->pid, next->tid, next->order) &&
+           (!minds_time || are_alike_in_time(plan, first, next)))
+        next++;
+    return next;
+}
+
+static struct error *count_run(struct tally *tally, const struct event *first,
+                               const struct event *end)
+{
+    const struct tally_plan *plan = tally->plan;
+    uint64_t period = 0;
+    struct time_window span = tally->span;
+    for (const struct event *event = first; event < end; event++) {
+        __builtin_prefetch(sites_slot(&tally->sites, event->ip));
+        period += event->period;
+        time_window_widen(&span, (struct time_window){event->time, event->time});
+    }
+    tally->period_in_scope[first->event_class->index] += period;
+    if (plan->filter && !filter_passes_thread(plan->filter, first, view_thread_name(tally->view)))
         return NULL;
-    tally->period_in_scope[event->event_class->index] += event->period;
-    view_focus(tally->view, event->pid, event->tid, event->order);
-    if (plan->filter && !filter_passes_thread(plan->filter, event, view_thread_name(tally->view)))
-        return NULL;
+    tally->span = span;
 
     uint32_t context;
-    uint32_t stack;
-    if (UNLIKELY(plan->keeps_every_address))
-        TRY(keep_branch_ends(tally, event));
-    TRY(find_context(tally, event, &context));
-    TRY(plan->details & DETAIL_STACKS ? find_stack(tally, event, &stack)
-                                      : find_lone_frame(tally, event, &stack));
-    time_window_widen(&tally->span, (struct time_window){event->time, event->time});
-    return add_to_row(tally, context, stack, event->period);
+    TRY(find_context(tally, first, &context));
+    for (const struct event *event = first; event < end; event++) {
+        uint32_t stack;
+        if (UNLIKELY(plan->keeps_every_address))
+            TRY(keep_branch_ends(tally, event));
+        TRY(plan->details & DETAIL_STACKS ? find_stack(tally, event, &stack)
+                                          : find_lone_frame(tally, event, &stack));
+        TRY(add_to_row(tally, context, stack, event->period));
+    }
+    return NULL;
 }
 
 static struct error *count_samples(void *context, const struct event *events, size_t count)
 {
     struct tally *tally = context;
-    for (size_t i = 0; i < count; i++) {
-        if (i + FETCH_AHEAD < count)
-            __builtin_prefetch(sites_slot(&tally->sites, events[i + FETCH_AHEAD].ip));
-        TRY(count_sample(tally, &events[i]));
+    for (const struct event *first = events, *end; first < events + count; first = end) {
+        view_focus(tally->view, first->pid, first->tid, first->order);
+        end = end_of_run(tally, first, events + count);
+        if (is_in_scope(tally->plan, first))
+            TRY(count_run(tally, first, end));
     }
     return NULL;
 }

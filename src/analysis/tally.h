@@ -28,8 +28,6 @@ struct tally {
     const struct tally_plan *plan;
     struct view *view;
     struct stack_walker *walker;
-    struct tally_context recent_context;
-    uint32_t recent_context_id;
     struct map row_at;           /* row_key() -> index */
     VECTOR(uint32_t) recent_row; /* by stack */
     VECTOR(uint32_t) draft;

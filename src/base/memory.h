@@ -26,9 +26,11 @@ static inline void *allocate_zeroed(size_t count, size_t size)
     return prefer_huge_pages(calloc(count ? count : 1, size), count * size);
 }
 
-/* For a hash table, whose pages are read before they are written and would so fault twice. */
+void *allocate_table(size_t count, size_t size);
+
+/* As ALLOCATE(), for a hash table, all of which will soon be used. */
 #define ALLOCATE_TABLE(pointer, count) \
-    (ALLOCATE(pointer, count) ?: (explicit_bzero((pointer), (count) * sizeof(*(pointer))), NULL))
+    (((pointer) = allocate_table((count), sizeof(*(pointer)))) ? NULL : error_no_memory())
 
 static inline void free_indirect(void *address_of_pointer)
 {

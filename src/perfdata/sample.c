@@ -142,7 +142,8 @@ static ALWAYS_INLINE void start_event(const struct perf_attr *attr, struct recor
 }
 
 /* With the byte order fixed and the details dead, the compiler keeps all this in registers. */
-static bool decode_common(const struct perf_attr *attr, struct record record, struct event *event)
+static ALWAYS_INLINE bool decode_common(const struct perf_attr *attr, struct record record,
+                                        struct event *event)
 {
     struct sample_details unused;
     struct cursor cursor = record_body(record, false);
@@ -178,10 +179,37 @@ static bool decode_any(const struct perf_attr *attr, struct record record, struc
     return !cursor.overrun;
 }
 
+static bool has_only_common_fields(const struct perf_attr *attr)
+{
+    return !attr->swap && !(attr->attr.sample_type & ~(uint64_t)COMMON_FIELDS);
+}
+
+size_t sample_decode_run(const struct attr_table *table, struct bytes *records,
+                         struct event *restrict events, size_t capacity)
+{
+    const uint8_t *at = records->data;
+    const uint8_t *end = at + records->size;
+    size_t count = 0;
+    for (; count < capacity && (size_t)(end - at) >= sizeof(struct perf_event_header); count++) {
+        prefetch_records(at);
+        struct record record = record_at(at, false);
+        if (record.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct perf_event_header) ||
+            record.size > end - at)
+            break;
+        const struct perf_attr *attr = attr_of_sample(table, record);
+        if (!attr || !has_only_common_fields(attr) ||
+            !decode_common(attr, record, &events[count]) || sample_defers_chain(&events[count]))
+            break;
+        at += record.size;
+    }
+    *records = (struct bytes){at, (size_t)(end - at)};
+    return count;
+}
+
 bool sample_decode(const struct perf_attr *attr, struct record record, struct event *event,
                    struct sample_details *details)
 {
-    if (!details && !attr->swap && !(attr->attr.sample_type & ~(uint64_t)COMMON_FIELDS))
+    if (!details && has_only_common_fields(attr))
         return decode_common(attr, record, event);
     struct sample_details unused;
     if (details)

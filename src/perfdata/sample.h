@@ -33,6 +33,28 @@ struct sample_details {
 bool sample_decode(const struct perf_attr *attr, struct record record, struct event *event,
                    struct sample_details *details);
 
+/*
+ * A quicker way for the usual samples, which need nothing done to them afterwards. Takes as many
+ * as there are in a row from the start of `*records`, and returns how many.
+ */
+size_t sample_decode_run(const struct attr_table *table, struct bytes *records,
+                         struct event *restrict events, size_t capacity);
+
+/* The kernel can put off a chain's user half until the thread returns to user mode. */
+static inline bool sample_defers_chain(const struct event *event)
+{
+    return event->chain_length >= 2 &&
+           event->chain[event->chain_length - 2] == CONTEXT_USER_DEFERRED;
+}
+
+/* Each record's place depends on the one before, so the processor cannot run ahead by itself. */
+static inline void prefetch_records(const uint8_t *at)
+{
+    enum { DISTANCE = 2048, LINE = 64 };
+    for (int line = 0; line < 3; line++)
+        __builtin_prefetch(at + DISTANCE + LINE * line);
+}
+
 MUST_CHECK struct error *sample_swap_arrays(struct event *event, struct arena *arena);
 
 /* For an event that came from a perf.data recording. */

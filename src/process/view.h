@@ -38,12 +38,17 @@ void view_destroy(struct view *view);
 void view_search_thread(struct view *view, int32_t pid, int32_t tid, int64_t order);
 const struct region *view_search_region(struct view *view, enum cpu_mode mode, uint64_t address);
 
+static inline bool focus_holds(const struct focus *focus, int32_t pid, int32_t tid, int64_t order)
+{
+    return focus->tid == tid && focus->pid == pid && order >= focus->thread.holds.begin &&
+           order <= focus->thread.holds.end;
+}
+
 /* Looks at a thread as it was at `order`. The other calls answer for the latest focus. */
 static inline void view_focus(struct view *view, int32_t pid, int32_t tid, int64_t order)
 {
     struct focus *focus = view->focus = &view->threads[(uint32_t)tid % REMEMBERED_THREADS];
-    if (UNLIKELY(focus->tid != tid || focus->pid != pid || order < focus->thread.holds.begin ||
-                 order > focus->thread.holds.end ||
+    if (UNLIKELY(!focus_holds(focus, pid, tid, order) ||
                  focus->timeline_serial != *view->timeline_serial + 1))
         view_search_thread(view, pid, tid, order);
 }

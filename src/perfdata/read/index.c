@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "perfdata/read/expand.h"
 #include "perfdata/read/replay.h"
+#include "perfdata/sample.h"
 
 enum {
     SEGMENT_SIZE = 4 << 20,
@@ -16,7 +17,6 @@ enum {
     CHUNK_SIZE = 512 << 10,
     GUESS_RECORDS = 12,
     RECORD_TYPE_PLAUSIBLE_MAX = 95,
-    PREFETCH_DISTANCE = 2048,
 };
 
 /* Comes before the copy of a record that is to be replayed. */
@@ -91,8 +91,7 @@ static struct error *hop_frame(struct recording *recording, struct segment *segm
 static uint64_t hop_samples(struct bytes records, uint64_t at, uint64_t limit, bool swap)
 {
     while (at < limit && records.size - at >= sizeof(struct perf_event_header)) {
-        for (int line = 0; line < 3; line++)
-            __builtin_prefetch(records.data + at + PREFETCH_DISTANCE + 64 * line);
+        prefetch_records(records.data + at);
         struct record record = record_at(records.data + at, swap);
         if (record.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct perf_event_header) ||
             record.size > records.size - at)

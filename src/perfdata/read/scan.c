@@ -3,8 +3,6 @@
 #include "perfdata/read/expand.h"
 #include "perfdata/sideband.h"
 
-enum { PREFETCH_DISTANCE = 2048 };
-
 static struct error *expand_chunk(struct chunk_scan *scan)
 {
     struct recording *recording = scan->recording;
@@ -64,7 +62,6 @@ static struct error *damaged(const struct chunk_scan *scan, const char *what)
     return recording_damaged(scan->recording, scan->chunk->start + within, what);
 }
 
-/* The kernel can put off a chain's user half until the thread returns to user mode. */
 static struct error *join_deferred_chain(struct chunk_scan *scan, struct event *event)
 {
     const uint64_t *found =
@@ -106,8 +103,7 @@ static struct error *take_sample(struct chunk_scan *scan, struct record record, 
         return damaged(scan, "a sample is too short for its fields");
     if (UNLIKELY(attr->swap))
         TRY(sample_swap_arrays(event, &scan->arrays));
-    if (event->chain_length >= 2 &&
-        UNLIKELY(event->chain[event->chain_length - 2] == CONTEXT_USER_DEFERRED))
+    if (UNLIKELY(sample_defers_chain(event)))
         TRY(join_deferred_chain(scan, event));
     if (UNLIKELY(recording->attrs.orders_by_place))
         event->order = (int64_t)(scan->chunk->place + scan->position);
@@ -163,8 +159,7 @@ static struct error *take_record(struct chunk_scan *scan, struct event *event, b
     const uint8_t *at = scan->records.data + scan->position;
     struct record record;
     uint64_t extent;
-    for (int line = 0; line < 3; line++)
-        __builtin_prefetch(at + PREFETCH_DISTANCE + 64 * line);
+    prefetch_records(at);
     if (UNLIKELY(record_check(at, scan->records.data + scan->records.size,
                               scan->recording->attrs.swap, &record, &extent) != RECORD_WHOLE))
         return damaged(scan, "a compressed record holds something other than records");
@@ -178,11 +173,25 @@ static struct error *take_record(struct chunk_scan *scan, struct event *event, b
     return NULL;
 }
 
+static size_t take_usual_samples(struct chunk_scan *scan, struct event *events, size_t capacity)
+{
+    struct bytes rest = {scan->records.data + scan->position, scan->records.size - scan->position};
+    size_t count = sample_decode_run(&scan->recording->attrs, &rest, events, capacity);
+    scan->position = scan->records.size - rest.size;
+    return count;
+}
+
 struct error *chunk_scan_next(struct chunk_scan *scan, struct time_window window,
                               struct event *events, size_t capacity, size_t *count)
 {
+    bool may_take_runs = window.begin == INT64_MIN && window.end == INT64_MAX &&
+                         !scan->recording->attrs.orders_by_place;
     size_t filled = 0;
     while (filled < capacity) {
+        if (may_take_runs && !scan->counters.left)
+            filled += take_usual_samples(scan, events + filled, capacity - filled);
+        if (filled == capacity)
+            break;
         struct event *event = &events[filled];
         bool is_event = false;
         if (UNLIKELY(scan->counters.left))
