@@ -88,6 +88,15 @@ bool object_has_file(struct object *object);
 /* The function that holds `offset`, or NULL. It lasts as long as the catalog. */
 const struct symbol *object_symbol(struct object *object, uint64_t offset);
 
+/* Offsets from `first` to `last`, both included. */
+struct span {
+    uint64_t first;
+    uint64_t last;
+};
+
+/* As object_symbol(). `*span` is some stretch around `offset` where the answer is the same. */
+const struct symbol *object_symbol_span(struct object *object, uint64_t offset, struct span *span);
+
 /* False if object_source_frames() has nothing for any offset. */
 bool object_has_lines(struct object *object);
 

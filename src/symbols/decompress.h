@@ -4,7 +4,12 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-#define DECOMPRESSED_SIZE_MAX ((size_t)2 << 30)
+/* The most that a file of this size may unpack to. Real ones grow some 3 to 20 times. */
+static inline size_t unpacked_size_limit(size_t packed_size)
+{
+    enum { ALWAYS = 16 << 20, RATIO_MAX = 256 };
+    return LESSER(ALWAYS + RATIO_MAX * (uint64_t)packed_size, UINT32_MAX);
+}
 
 bool is_compressed(struct bytes packed);
 

@@ -4,23 +4,28 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbols/decompress.h"
 
-struct build_id build_id_in_notes(struct cursor notes)
+enum { SEGMENTS_MAX = 1024, OVERLAP_MAX = 4 };
+
+struct build_id build_id_in_notes(struct cursor notes, size_t alignment)
 {
+    const uint8_t *start = notes.at;
     while (cursor_left(&notes)) {
-        uint64_t name_size = cursor_u32(&notes);
-        uint64_t size = cursor_u32(&notes);
+        uint32_t name_size = cursor_u32(&notes);
+        uint32_t size = cursor_u32(&notes);
         uint32_t type = cursor_u32(&notes);
-        const uint8_t *name = cursor_take(&notes, ALIGN_UP(name_size, 4));
+        const uint8_t *name = cursor_take(&notes, name_size);
+        cursor_take(&notes, (size_t)(start - notes.at) % alignment);
         const uint8_t *value = cursor_take(&notes, size);
         if (name && value && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
             return build_id_from(value, size);
-        cursor_take(&notes, -size % 4);
+        cursor_take(&notes, (size_t)(start - notes.at) % alignment);
     }
     return (struct build_id){0};
 }
@@ -32,12 +37,42 @@ static struct bytes contents_at(const struct elf_file *file, uint64_t offset, ui
     return (struct bytes){file->contents.data + offset, LESSER(size, file->contents.size - offset)};
 }
 
-static void look_for_build_id(struct elf_file *file, uint64_t offset, uint64_t size)
+static void look_for_build_id(struct elf_file *file, uint64_t offset, uint64_t size,
+                              uint64_t alignment)
 {
     struct bytes notes = contents_at(file, offset, size);
     bool swap = elf_file_is_swapped(file);
     if (!file->build_id.size)
-        file->build_id = build_id_in_notes(cursor_over(notes.data, notes.size, swap));
+        file->build_id =
+            build_id_in_notes(cursor_over(notes.data, notes.size, swap), alignment == 8 ? 8 : 4);
+}
+
+static uint64_t unpacked_size_of(const struct elf_file *file, const struct elf_section *section)
+{
+    GElf_Chdr header;
+    if (section->header.sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section->handle, &header) ? header.ch_size : 0;
+    if (!starts_with(section->name, ".zdebug"))
+        return 0;
+    /* Before the ELF standard had compression, GNU wrote "ZLIB" and a big-endian size. */
+    struct bytes size = contents_at(file, section->header.sh_offset + strlen("ZLIB"), 8);
+    return size.size == 8 ? load_u64(size.data, !HOST_IS_BIG_ENDIAN) : 0;
+}
+
+static void read_section(struct elf_file *file, size_t index, size_t names)
+{
+    struct elf_section *section = &file->sections.items[index];
+    const GElf_Shdr *header = &section->header;
+    section->handle = elf_getscn(file->elf, index);
+    gelf_getshdr(section->handle, &section->header);
+    section->name = elf_strptr(file->elf, names, header->sh_name) ?: "";
+    if (__builtin_add_overflow(file->unpacked_size, unpacked_size_of(file, section),
+                               &file->unpacked_size))
+        file->unpacked_size = UINT64_MAX;
+    if (header->sh_type == SHT_NOTE)
+        look_for_build_id(file, header->sh_offset, header->sh_size, header->sh_addralign);
+    if (header->sh_type == SHT_SYMTAB_SHNDX)
+        file->section_numbers = section;
 }
 
 static struct error *read_sections(struct elf_file *file)
@@ -52,13 +87,15 @@ static struct error *read_sections(struct elf_file *file)
     TRY(ALLOCATED(headers.data = arena_copy(&file->storage, headers.data, headers.size)));
     file->first_headers = headers;
     TRY(VECTOR_EXTEND_TO(&file->sections, count));
+    /* A few damaged headers are borne. With many, the same bytes would be read without end. */
+    size_t covered = 0;
     for (size_t i = 0; i < count; i++) {
-        struct elf_section *section = &file->sections.items[i];
-        section->handle = elf_getscn(file->elf, i);
-        gelf_getshdr(section->handle, &section->header);
-        section->name = elf_strptr(file->elf, names, section->header.sh_name) ?: "";
-        if (section->header.sh_type == SHT_NOTE)
-            look_for_build_id(file, section->header.sh_offset, section->header.sh_size);
+        read_section(file, i, names);
+        const GElf_Shdr *header = &file->sections.items[i].header;
+        if (header->sh_type != SHT_NOBITS)
+            covered += contents_at(file, header->sh_offset, header->sh_size).size;
+        if (covered / OVERLAP_MAX > file->contents.size)
+            return error_new(ERROR_INPUT, "%s is damaged: its sections overlap", file->path);
     }
     return NULL;
 }
@@ -66,11 +103,14 @@ static struct error *read_sections(struct elf_file *file)
 static struct error *read_segments(struct elf_file *file)
 {
     GElf_Phdr segment;
+    if (file->header.e_phnum > SEGMENTS_MAX)
+        return error_new(ERROR_INPUT, "%s has more segments than the limit of %d", file->path,
+                         SEGMENTS_MAX);
     for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
             TRY(VECTOR_PUSH(&file->segments, segment));
         else if (segment.p_type == PT_NOTE)
-            look_for_build_id(file, segment.p_offset, segment.p_filesz);
+            look_for_build_id(file, segment.p_offset, segment.p_filesz, segment.p_align);
     }
     return NULL;
 }
@@ -100,7 +140,7 @@ static struct error *unpack_contents(struct elf_file *file)
 {
     uint8_t *data;
     size_t size;
-    TRY(decompress(file->contents, DECOMPRESSED_SIZE_MAX, &data, &size));
+    TRY(decompress(file->contents, unpacked_size_limit(file->contents.size), &data, &size));
     release_contents(file);
     file->contents = (struct bytes){data, size};
     file->is_mapped = false;
@@ -207,15 +247,65 @@ struct elf_section *elf_file_section(const struct elf_file *file, const char *na
     return NULL;
 }
 
+size_t elf_file_section_of_type(const struct elf_file *file, unsigned type)
+{
+    for (size_t i = 1; i < file->sections.count; i++) {
+        if (file->sections.items[i].header.sh_type == type)
+            return i;
+    }
+    return 0;
+}
+
 struct bytes elf_section_bytes(const struct elf_section *section)
 {
     Elf_Data *data = section ? elf_getdata(section->handle, NULL) : NULL;
     return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
 }
 
+struct error *elf_file_check_unpacked_size(const struct elf_file *file)
+{
+    size_t limit = unpacked_size_limit(file->contents.size);
+    if (file->unpacked_size <= limit)
+        return NULL;
+    return error_remedy(error_new(ERROR_INPUT,
+                                  "%s: its compressed sections would unpack to more than the "
+                                  "limit of %zu MB",
+                                  file->path, limit >> 20),
+                        "unpack them with objcopy --decompress-debug-sections");
+}
+
+/* libelf can do this only from version 0.189. */
+static bool unpack_zstd(struct elf_file *file, struct elf_section *section, size_t size)
+{
+    Elf_Data *data = elf_getdata(section->handle, NULL);
+    size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    void *plain = arena_allocate(&file->storage, size, 1);
+    if (!plain ||
+        ZSTD_decompress(plain, size, (uint8_t *)data->d_buf + skip, data->d_size - skip) != size)
+        return false;
+    bool is_symtab = section->header.sh_type == SHT_SYMTAB && !elf_file_is_swapped(file);
+    *data = (Elf_Data){plain, is_symtab ? ELF_T_SYM : ELF_T_BYTE, EV_CURRENT, size, 0, 1};
+    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    return gelf_update_shdr(section->handle, &section->header);
+}
+
+struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section)
+{
+    enum { COMPRESSED_BY_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
+    GElf_Chdr header;
+    if (!gelf_getchdr(section->handle, &header))
+        return NULL;
+    TRY(elf_file_check_unpacked_size(file));
+    if (header.ch_type == COMPRESSED_BY_ZSTD ? unpack_zstd(file, section, header.ch_size)
+                                             : elf_compress(section->handle, 0, 0) >= 0)
+        return NULL;
+    return error_new(ERROR_INPUT, "%s: %s: its compressed data is damaged", file->path,
+                     section->name);
+}
+
 bool elf_file_has_symtab(const struct elf_file *file)
 {
-    return file && elf_file_section(file, ".symtab");
+    return file && elf_file_section_of_type(file, SHT_SYMTAB);
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

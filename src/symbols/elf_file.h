@@ -23,10 +23,12 @@ struct elf_file {
     const char *path;
     GElf_Ehdr header;
     struct build_id build_id;
-    bool is_cut;                         /* it ends before its section headers do */
-    VECTOR(GElf_Phdr) segments;          /* those that are loaded */
-    VECTOR(struct elf_section) sections; /* by index */
+    bool is_cut;                               /* it ends before its section headers do */
+    VECTOR(GElf_Phdr) segments;                /* those that are loaded */
+    VECTOR(struct elf_section) sections;       /* by index */
+    const struct elf_section *section_numbers; /* SHT_SYMTAB_SHNDX, or NULL */
     struct bytes contents;
+    uint64_t unpacked_size; /* of all the compressed sections, by their own account */
     bool is_mapped;
     struct bytes first_headers; /* the section headers as they were before libelf edited them */
     struct arena storage;
@@ -50,7 +52,14 @@ static inline bool elf_file_is_swapped(const struct elf_file *file)
 
 /* NULL unless the section is there and has contents. */
 struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+/* The index of the first such section, or 0. */
+size_t elf_file_section_of_type(const struct elf_file *file, unsigned type);
 struct bytes elf_section_bytes(const struct elf_section *section);
+
+/* Whether its compressed sections are together within the limit. */
+MUST_CHECK struct error *elf_file_check_unpacked_size(const struct elf_file *file);
+/* From then on libelf gives out its plain contents. One that is not compressed is left alone. */
+MUST_CHECK struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section);
 
 static inline bool elf_section_is_code(const struct elf_section *section)
 {
@@ -66,5 +75,5 @@ struct bytes elf_file_code(const struct elf_file *file, uint64_t address, uint64
 /* The file as it was read. */
 void elf_file_write(const struct elf_file *file, struct out *out);
 
-/* The build id among ELF notes, if there is one. */
-struct build_id build_id_in_notes(struct cursor notes);
+/* The build id among ELF notes, if there is one. Their parts are padded to `alignment`. */
+struct build_id build_id_in_notes(struct cursor notes, size_t alignment);

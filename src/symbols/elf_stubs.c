@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/elf_table.h"
 
 struct stub_finder {
     struct elf_file *file;
@@ -18,16 +19,16 @@ static void stub_finder_deinit(struct stub_finder *finder)
     VECTOR_FREE(&finder->names);
 }
 
-static const char *target_of(const struct stub_finder *finder, const struct elf_section *table,
+static const char *target_of(const struct stub_finder *finder, const struct elf_table *table,
                              const GElf_Rela *relocation)
 {
-    GElf_Sym symbol;
+    struct elf_entry entry;
     const struct range *resolver;
     switch (GELF_R_TYPE(relocation->r_info)) {
     case R_X86_64_JUMP_SLOT:
     case R_X86_64_GLOB_DAT:
     case R_AARCH64_JUMP_SLOT:
-        return elf_symbol_at(finder->file, table, GELF_R_SYM(relocation->r_info), &symbol);
+        return elf_table_read(table, GELF_R_SYM(relocation->r_info), &entry) ? entry.name : NULL;
     case R_X86_64_IRELATIVE:
     case R_AARCH64_IRELATIVE:
         /* The function that picks an implementation bears the name that callers use. */
@@ -40,7 +41,7 @@ static const char *target_of(const struct stub_finder *finder, const struct elf_
 
 static struct error *read_slots(struct stub_finder *finder, const struct elf_section *section)
 {
-    const struct elf_section *table = &finder->file->sections.items[section->header.sh_link];
+    struct elf_table table = elf_table_at(finder->file, section->header.sh_link);
     Elf_Data *data = elf_getdata(section->handle, NULL);
     GElf_Rela relocation;
     /* Linkers put the relative relocations first, and a large program has a great many. */
@@ -49,7 +50,7 @@ static struct error *read_slots(struct stub_finder *finder, const struct elf_sec
         uint64_t type = GELF_R_TYPE(relocation.r_info);
         if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE)
             break;
-        const char *name = target_of(finder, table, &relocation);
+        const char *name = target_of(finder, &table, &relocation);
         if (name && *name)
             TRY(map_put(&finder->slots, relocation.r_offset, (uintptr_t)name));
     }
@@ -114,6 +115,25 @@ static struct error *find_arm_stubs(struct stub_finder *finder, const struct elf
     return NULL;
 }
 
+/* From the end backwards, so that each range moves once. */
+static struct error *merge_stubs(struct elf_symbols *symbols, struct stub_finder *finder)
+{
+    range_map *ranges = &symbols->ranges;
+    size_t unmoved = ranges->count;
+    TRY(range_map_sort(&finder->stubs));
+    TRY(VECTOR_EXTEND_TO(ranges, ranges->count + finder->stubs.count));
+    for (size_t left = finder->stubs.count; left; left--) {
+        struct range stub = finder->stubs.items[left - 1];
+        for (; unmoved && ranges->items[unmoved - 1].start > stub.start; unmoved--)
+            ranges->items[unmoved - 1 + left] = ranges->items[unmoved - 1];
+        TRY(VECTOR_PUSH(&symbols->symbols,
+                        (struct elf_symbol){finder->names.items[stub.value], STB_GLOBAL, true}));
+        stub.value = (uint32_t)symbols->symbols.count - 1;
+        ranges->items[unmoved + left - 1] = stub;
+    }
+    return NULL;
+}
+
 struct error *elf_symbols_add_stubs(struct elf_symbols *symbols, struct elf_file *file)
 {
     CLEANUP(stub_finder_deinit) struct stub_finder finder = {.file = file, .functions = symbols};
@@ -121,19 +141,12 @@ struct error *elf_symbols_add_stubs(struct elf_symbols *symbols, struct elf_file
     if (!is_x86 && file->header.e_machine != EM_AARCH64)
         return NULL;
     VECTOR_EACH (section, &file->sections) {
-        if (section->header.sh_type == SHT_RELA && (section->header.sh_flags & SHF_ALLOC) &&
-            section->header.sh_link < file->sections.count)
+        if (section->header.sh_type == SHT_RELA && (section->header.sh_flags & SHF_ALLOC))
             TRY(read_slots(&finder, section));
     }
     VECTOR_EACH (section, &file->sections) {
         if (starts_with(section->name, ".plt") || text_equal(section->name, ".iplt"))
             TRY(is_x86 ? find_x86_stubs(&finder, section) : find_arm_stubs(&finder, section));
     }
-    VECTOR_EACH (stub, &finder.stubs) {
-        TRY(VECTOR_PUSH(&symbols->symbols,
-                        (struct elf_symbol){finder.names.items[stub->value], STB_GLOBAL, true}));
-        TRY(range_map_add(&symbols->ranges, stub->start, stub->end,
-                          (uint32_t)symbols->symbols.count - 1));
-    }
-    return range_map_sort(&symbols->ranges);
+    return merge_stubs(symbols, &finder);
 }

@@ -1,6 +1,7 @@
 #include "symbols/elf_symbols.h"
 
 #include "base/text.h"
+#include "symbols/elf_table.h"
 
 void elf_symbols_deinit(struct elf_symbols *symbols)
 {
@@ -8,48 +9,31 @@ void elf_symbols_deinit(struct elf_symbols *symbols)
     VECTOR_FREE(&symbols->ranges);
 }
 
-static bool is_symbol_table(const struct elf_section *section)
+/* A function's name is not looked at: most never are, and they lie all over the file. */
+static bool names_code(const struct elf_entry *entry)
 {
-    return section->header.sh_type == SHT_SYMTAB || section->header.sh_type == SHT_DYNSYM;
-}
-
-/* 0 if the table lies outside the file. */
-static size_t entry_count(const struct elf_file *file, const struct elf_section *table)
-{
-    return elf_section_bytes(table).size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
-}
-
-const char *elf_symbol_at(const struct elf_file *file, const struct elf_section *table,
-                          size_t index, GElf_Sym *symbol)
-{
-    if (!gelf_getsym(elf_getdata(table->handle, NULL), (int)index, symbol))
-        return NULL;
-    return elf_strptr(file->elf, table->header.sh_link, symbol->st_name);
-}
-
-static bool names_code(const GElf_Sym *symbol, const char *name)
-{
-    switch (GELF_ST_TYPE(symbol->st_info)) {
+    switch (GELF_ST_TYPE(entry->symbol.st_info)) {
     case STT_FUNC:
     case STT_GNU_IFUNC:
-        return *name;
+        return entry->symbol.st_name;
     case STT_NOTYPE:
         /* Assembly often leaves the type out. On Arm and RISC-V, $x and $d mark code and data. */
-        return *name && *name != '$' && !starts_with(name, ".L") &&
-               GELF_ST_VISIBILITY(symbol->st_other) != STV_HIDDEN;
+        return *entry->name && *entry->name != '$' && !starts_with(entry->name, ".L") &&
+               GELF_ST_VISIBILITY(entry->symbol.st_other) != STV_HIDDEN;
     default:
         return false;
     }
 }
 
 static struct error *add_symbol(struct elf_symbols *symbols, const struct elf_file *file,
-                                const GElf_Sym *symbol, const char *name)
+                                const struct elf_entry *entry)
 {
-    if (symbol->st_shndx >= file->sections.count || !names_code(symbol, name))
+    if (entry->section >= file->sections.count)
         return NULL;
-    const struct elf_section *section = &file->sections.items[symbol->st_shndx];
-    if (!elf_section_is_code(section))
+    const struct elf_section *section = &file->sections.items[entry->section];
+    if (!elf_section_is_code(section) || !names_code(entry))
         return NULL;
+    const GElf_Sym *symbol = &entry->symbol;
     uint64_t start = symbol->st_value;
     if (file->header.e_type == ET_REL)
         start += section->header.sh_addr;
@@ -59,28 +43,39 @@ static struct error *add_symbol(struct elf_symbols *symbols, const struct elf_fi
         return NULL;
     uint64_t end = symbol->st_size ? start + symbol->st_size
                                    : section->header.sh_addr + section->header.sh_size;
-    TRY(VECTOR_PUSH(&symbols->symbols,
-                    (struct elf_symbol){name, GELF_ST_BIND(symbol->st_info), symbol->st_size}));
+    TRY(VECTOR_PUSH(
+        &symbols->symbols,
+        (struct elf_symbol){entry->name, GELF_ST_BIND(symbol->st_info), symbol->st_size}));
     return range_map_add(&symbols->ranges, start, end, (uint32_t)symbols->symbols.count - 1);
 }
 
-struct error *elf_symbols_add(struct elf_symbols *symbols, const struct elf_file *file)
+static struct error *add_table(struct elf_symbols *symbols, struct elf_file *file, unsigned type)
 {
-    bool is_damaged = false;
-    VECTOR_EACH (table, &file->sections) {
-        if (!is_symbol_table(table))
-            continue;
-        size_t count = entry_count(file, table);
-        is_damaged |= !count && table->header.sh_size;
-        for (size_t i = 1; i < count; i++) {
-            GElf_Sym symbol;
-            const char *name = elf_symbol_at(file, table, i, &symbol);
-            is_damaged |= !name;
-            if (name)
-                TRY(add_symbol(symbols, file, &symbol, name));
-        }
+    size_t index = elf_file_section_of_type(file, type);
+    if (!index)
+        return NULL;
+    struct elf_section *section = &file->sections.items[index];
+    TRY(elf_section_unpack(file, section));
+    if (section->header.sh_link < file->sections.count)
+        TRY(elf_section_unpack(file, &file->sections.items[section->header.sh_link]));
+    struct elf_table table = elf_table_at(file, index);
+    bool is_damaged = !table.count && section->header.sh_size;
+    TRY(VECTOR_RESERVE(&symbols->symbols, table.count));
+    TRY(VECTOR_RESERVE(&symbols->ranges, table.count));
+    for (size_t i = 1; i < table.count; i++) {
+        struct elf_entry entry;
+        if (elf_table_read(&table, i, &entry))
+            TRY(add_symbol(symbols, file, &entry));
+        else
+            is_damaged = true;
     }
     return is_damaged ? error_new(ERROR_INPUT, "%s has a damaged symbol table", file->path) : NULL;
+}
+
+struct error *elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
+{
+    struct error *error = add_table(symbols, file, SHT_DYNSYM);
+    return error_first(error, add_table(symbols, file, SHT_SYMTAB));
 }
 
 static bool is_better_alias(const struct elf_symbol *a, const struct elf_symbol *b)
@@ -121,16 +116,4 @@ struct error *elf_symbols_settle(struct elf_symbols *symbols)
     }
     ranges->count = kept;
     return NULL;
-}
-
-uint64_t elf_symbol_address(const struct elf_file *file, const char *name)
-{
-    const struct elf_section *table = elf_file_section(file, ".symtab");
-    for (size_t i = table ? entry_count(file, table) : 0; i-- > 0;) {
-        GElf_Sym symbol;
-        const char *found = elf_symbol_at(file, table, i, &symbol);
-        if (found && text_equal(found, name))
-            return symbol.st_value;
-    }
-    return 0;
 }

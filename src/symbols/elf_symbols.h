@@ -17,17 +17,10 @@ struct elf_symbols {
 void elf_symbols_deinit(struct elf_symbols *symbols);
 
 /* Adds those of .symtab and .dynsym. If one is damaged, the rest are still added. */
-MUST_CHECK struct error *elf_symbols_add(struct elf_symbols *symbols, const struct elf_file *file);
+MUST_CHECK struct error *elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file);
 
 /* Keeps one name for each address, as perf chooses it, and sorts the ranges. */
 MUST_CHECK struct error *elf_symbols_settle(struct elf_symbols *symbols);
 
 /* Adds NAME@plt for each stub, after the others are settled. */
 MUST_CHECK struct error *elf_symbols_add_stubs(struct elf_symbols *symbols, struct elf_file *file);
-
-/* The address of a symbol of any kind, or 0. */
-uint64_t elf_symbol_address(const struct elf_file *file, const char *name);
-
-/* Entry `index` of a symbol table section, and its name; NULL if it is damaged or past the end. */
-const char *elf_symbol_at(const struct elf_file *file, const struct elf_section *table,
-                          size_t index, GElf_Sym *symbol);

@@ -188,8 +188,10 @@ struct error *jit_add_dump(struct jit_code *jit, struct bytes dump, const char *
 
 static struct error *find_reuse(struct jit_code *jit, const struct symbol_table *table)
 {
-    const struct range *longest = table->ranges.items;
-    VECTOR_EACH (range, &table->ranges) {
+    AUTO_VECTOR range_map ranges = {0};
+    TRY(symbol_table_ranges(table, &ranges));
+    const struct range *longest = ranges.items;
+    VECTOR_EACH (range, &ranges) {
         if (range->start < longest->end && !text_equal(table->symbols.items[range->value].name,
                                                        table->symbols.items[longest->value].name))
             TRY(range_map_add(&jit->reused, range->start, LESSER(range->end, longest->end), 0));
@@ -201,7 +203,6 @@ static struct error *find_reuse(struct jit_code *jit, const struct symbol_table 
 
 struct error *jit_seal(struct jit_code *jit, struct symbol_table *table)
 {
-    TRY(range_map_sort(&table->ranges));
     TRY(find_reuse(jit, table));
     TRY(range_map_seal(&jit->line_ranges));
     return symbol_table_seal(table);

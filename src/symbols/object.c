@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "symbols/debuginfod.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf_table.h"
 #include "symbols/file_search.h"
 #include "symbols/store.h"
 
@@ -58,7 +58,7 @@ bool object_is_given_a_file(struct object_state *state)
     return state->binary.file;
 }
 
-static void read_store(struct object *object)
+void object_read_store(struct object *object)
 {
     LOCKED_STATE(state, object);
     const char *folder = state->catalog->paths.store;
@@ -67,13 +67,6 @@ static void read_store(struct object *object)
     if (folder && !object_is_given_a_file(state))
         object_complain(state, PROBLEM_OTHER, store_read(folder, object, &state->stored));
     state->has_read_store = true;
-}
-
-const struct excerpt *object_stored(struct object_state *state)
-{
-    if (!state->has_read_store)
-        read_store(&state->object);
-    return &state->stored;
 }
 
 static uint64_t bias_of(const struct object_state *state, const struct elf_file *file)

@@ -123,8 +123,16 @@ MUST_CHECK struct error *catalog_jit_of(struct catalog *catalog, int32_t pid,
                                         struct object **object);
 
 void object_state_deinit(struct object_state *state);
+void object_read_store(struct object *object);
+
 /* What the store holds for it, which may be nothing. It takes the lock if it must. */
-const struct excerpt *object_stored(struct object_state *state);
+static inline const struct excerpt *object_stored(struct object_state *state)
+{
+    if (UNLIKELY(!state->has_read_store))
+        object_read_store(&state->object);
+    return &state->stored;
+}
+
 /* As object_symbol(), for an offset that no sample need have touched. */
 const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset);
 

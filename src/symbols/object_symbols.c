@@ -8,25 +8,24 @@
 static struct elf_file *open_mini_debug(struct object_state *state, const struct elf_file *binary)
 {
     struct bytes packed = elf_section_bytes(elf_file_section(binary, ".gnu_debugdata"));
-    if (packed.size)
+    if (packed.size && !state->mini_debug)
         object_complain(state, PROBLEM_OTHER,
                         elf_file_from_bytes(packed, binary->path, &state->mini_debug));
     return state->mini_debug;
 }
 
-static const struct elf_file *file_with_symtab(struct object_state *state,
-                                               const struct elf_file *binary)
+static struct elf_file *file_with_symtab(struct object_state *state, struct elf_file *binary)
 {
     if (elf_file_has_symtab(binary))
         return binary;
-    const struct elf_file *debug = object_debug_file(state, REACH_DEBUGINFOD);
+    struct elf_file *debug = object_debug_file(state, REACH_DEBUGINFOD);
     return elf_file_has_symtab(debug) ? debug : open_mini_debug(state, binary);
 }
 
 static struct error *read_elf_symbols(struct object_state *state, struct elf_file *binary)
 {
     CLEANUP(elf_symbols_deinit) struct elf_symbols found = {0};
-    const struct elf_file *full = file_with_symtab(state, binary);
+    struct elf_file *full = file_with_symtab(state, binary);
     state->is_stripped = !full;
     if (!full && binary->is_cut)
         return error_new(ERROR_INPUT, "%s has no names: it is cut short", binary->path);
@@ -35,6 +34,7 @@ static struct error *read_elf_symbols(struct object_state *state, struct elf_fil
     object_complain(state, PROBLEM_OTHER, elf_symbols_add(&found, binary));
     TRY(elf_symbols_settle(&found));
     TRY(elf_symbols_add_stubs(&found, binary));
+    TRY(VECTOR_RESERVE(&state->symbols.symbols, found.ranges.count));
     VECTOR_EACH (range, &found.ranges) {
         struct symbol symbol = {found.symbols.items[range->value].name, 0,
                                 range->end - range->start};
@@ -143,11 +143,13 @@ void object_read_symbols(struct object_state *state)
     state->has_read_symbols = true;
 }
 
-const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset)
+static const struct symbol *find_symbol(struct object_state *state, uint64_t offset,
+                                        struct span *span)
 {
     const struct excerpt *stored = object_stored(state);
     const struct place *place = excerpt_find(stored, offset);
     const struct place *before = place ? NULL : excerpt_find(stored, offset - 1);
+    *span = (struct span){offset, offset};
     if (place || before) {
         const struct symbol *symbol = place ? place->symbol : before->next_symbol;
         if (symbol || !object_may_know_more(state))
@@ -159,16 +161,28 @@ const struct symbol *object_peek_symbol(struct object_state *state, uint64_t off
         LOCKED_STATE(locked, &state->object);
         object_read_symbols(locked);
     }
-    return symbol_table_find(&state->symbols, offset);
+    if (stored->places.count || state->jit.reused.count)
+        return symbol_table_find(&state->symbols, offset);
+    return symbol_table_find_span(&state->symbols, offset, span);
 }
 
-const struct symbol *object_symbol(struct object *object, uint64_t offset)
+const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset)
+{
+    return find_symbol(state, offset, &(struct span){0});
+}
+
+const struct symbol *object_symbol_span(struct object *object, uint64_t offset, struct span *span)
 {
     struct object_state *state = state_of(object);
-    const struct symbol *symbol = object_peek_symbol(state, offset);
+    const struct symbol *symbol = find_symbol(state, offset, span);
     if (!symbol)
         set_flag(&state->lacked_a_name);
     else if (state->pid && state->has_read_symbols && range_map_find(&state->jit.reused, offset))
         set_flag(&state->gave_a_doubtful_name);
     return symbol;
+}
+
+const struct symbol *object_symbol(struct object *object, uint64_t offset)
+{
+    return object_symbol_span(object, offset, &(struct span){0});
 }

@@ -4,10 +4,14 @@
 #include "symbols/catalog.h"
 #include "symbols/range_map.h"
 
+typedef VECTOR(struct symbol) symbol_vector;
+
 struct symbol_table {
-    VECTOR(struct symbol) symbols;
-    range_map ranges;
-    /* For each 2^shift bytes from `base`, the last range that starts before them. */
+    symbol_vector symbols; /* as they were added */
+    /* Unless those are sorted and disjoint: what shows of them, and whose each piece is. */
+    symbol_vector pieces;
+    VECTOR(uint32_t) owners;
+    /* For each 2^shift bytes from `base`, the last symbol or piece that starts before them. */
     VECTOR(uint32_t) buckets;
     uint64_t base;
     unsigned shift;
@@ -16,7 +20,23 @@ struct symbol_table {
 void symbol_table_deinit(struct symbol_table *table);
 
 /* Where symbols overlap, the one added later wins. The name is borrowed. */
-MUST_CHECK struct error *symbol_table_add(struct symbol_table *table, struct symbol symbol);
+MUST_CHECK static inline struct error *symbol_table_add(struct symbol_table *table,
+                                                        struct symbol symbol)
+{
+    return VECTOR_PUSH(&table->symbols, symbol);
+}
+
 MUST_CHECK struct error *symbol_table_seal(struct symbol_table *table);
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t offset);
+/* Each symbol's range, sorted by start. The values index `symbols`. */
+MUST_CHECK struct error *symbol_table_ranges(const struct symbol_table *table, range_map *ranges);
+
+/* `*span` is some stretch around `offset` where the answer is the same. */
+const struct symbol *symbol_table_find_span(const struct symbol_table *table, uint64_t offset,
+                                            struct span *span);
+
+static inline const struct symbol *symbol_table_find(const struct symbol_table *table,
+                                                     uint64_t offset)
+{
+    return symbol_table_find_span(table, offset, &(struct span){0});
+}

@@ -12,14 +12,24 @@ TEST(the_latest_symbol_that_holds_an_address_is_found)
         for (unsigned left = round % 50; left; left--) {
             struct symbol symbol = {"f", base + random_below(&seed, 1000),
                                     random_below(&seed, round % 3 ? 20 : 400)};
+            if (round % 5 == 0) /* in order and apart, as most tables are */
+                symbol = (struct symbol){"f", base + (50 - left) * 20, random_below(&seed, 21)};
             assert_ok(symbol_table_add(&table, symbol));
         }
         assert_ok(symbol_table_seal(&table));
+        struct span before = {0};
+        const struct symbol *answer_before = NULL;
         for (uint64_t offset = base - 5; offset < base + 1500; offset++) {
             const struct symbol *latest = NULL;
             VECTOR_EACH (symbol, &table.symbols)
                 latest = offset - symbol->offset < symbol->size ? symbol : latest;
-            assert_ptr_equal(symbol_table_find(&table, offset), latest);
+            struct span span;
+            assert_ptr_equal(symbol_table_find_span(&table, offset, &span), latest);
+            assert_true(span.first <= offset && offset <= span.last);
+            if (offset != base - 5 && (offset <= before.last || span.first < offset))
+                assert_ptr_equal(latest, answer_before);
+            before = span;
+            answer_before = latest;
         }
     }
 }
