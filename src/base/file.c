@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 
-enum { READ_STEP = 16 * 1024, OPEN_FOLDERS_MAX = 16 };
+enum { READ_STEP = 16 * 1024, TEXT_SIZE_MAX = 256 << 20, OPEN_FOLDERS_MAX = 16 };
 
 void close_fd(int *fd)
 {
@@ -37,6 +37,22 @@ struct error *open_regular_file(const char *path, int *fd)
         close_fd(fd);
     }
     return error_new(ERROR_INPUT, "%s: not a regular file", path);
+}
+
+struct error *open_to_change(const char *path, int *fd)
+{
+    struct stat status;
+    *fd = -1;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        *fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
+        if (*fd < 0)
+            return error_writing(errno, path);
+        if (fstat(*fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1)
+            return NULL;
+        close_fd(fd);
+    }
+    return error_remedy(error_new(ERROR_INPUT, "%s is a symbolic link or a hard link", path),
+                        "repair a copy, made with cp -rL");
 }
 
 struct error *map_fd(int fd, const char *path, struct bytes *contents)
@@ -75,6 +91,9 @@ struct error *read_text_file(const char *path, char **text, size_t *size)
     AUTO_VECTOR VECTOR(char) buffer = {0};
     TRY(open_regular_file(path, &fd));
     for (ssize_t got = -1; got != 0;) {
+        /* Some files of /proc never end. */
+        if (buffer.count >= TEXT_SIZE_MAX)
+            return error_new(ERROR_INPUT, "%s is larger than %d MB", path, TEXT_SIZE_MAX >> 20);
         TRY(VECTOR_RESERVE(&buffer, READ_STEP));
         got = read(fd, buffer.items + buffer.count, buffer.capacity - buffer.count);
         if (got < 0 && errno != EINTR)
@@ -154,6 +173,8 @@ bool is_folder(const char *path)
 
 struct error *make_folder(const char *path)
 {
+    if (is_folder(path))
+        return NULL;
     AUTO_FREE char *prefix = strdup(path);
     TRY(ALLOCATED(prefix));
     for (char *end = prefix + strspn(prefix, "/");; *end++ = '/') {
@@ -207,6 +228,12 @@ struct error *list_folder(const char *path, struct arena *arena, string_vector *
     closedir(folder);
     VECTOR_SORT(names, compare_names);
     return error;
+}
+
+const char *temporary_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }
 
 const char *path_base(const char *path)

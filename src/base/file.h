@@ -15,6 +15,10 @@ void close_fd(int *fd);
 /* Opens for reading. A FIFO or a device is refused without being opened. */
 MUST_CHECK struct error *open_regular_file(const char *path, int *fd);
 
+/* Opens for a repair in place. A link of either kind is refused: the change would show elsewhere.
+ */
+MUST_CHECK struct error *open_to_change(const char *path, int *fd);
+
 /* Maps a regular file for reading. An empty file gives no data. */
 MUST_CHECK struct error *map_file(const char *path, struct bytes *contents);
 MUST_CHECK struct error *map_fd(int fd, const char *path, struct bytes *contents);
@@ -38,6 +42,9 @@ MUST_CHECK struct error *make_folder(const char *path);
 MUST_CHECK struct error *remove_tree(const char *path);
 /* The names in a folder but "." and "..", in version order (a2 before a10). */
 MUST_CHECK struct error *list_folder(const char *path, struct arena *arena, string_vector *names);
+
+/* TMPDIR, or /tmp. */
+const char *temporary_folder(void);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);

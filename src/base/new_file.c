@@ -10,28 +10,45 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-struct error *new_file_open(struct new_file *file, const char *path, mode_t mode)
+static struct error *open_as(struct new_file *file, const char *name, int flags, mode_t mode)
 {
-    struct stat status;
-    *file = (struct new_file){.out.fd = -1};
-    TRY(ALLOCATED(file->path = strdup(path)));
-
-    AUTO_FREE char *temporary = NULL;
-    int fd;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
-    } else {
-        char *name;
-        if (asprintf(&name, "%s.%d-%llx.tmp", path, getpid(), (long long)monotonic_ns()) < 0)
-            return error_no_memory();
-        temporary = name;
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    }
+    int fd = open(name, O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode);
     if (fd < 0)
-        return error_writing(errno, path);
-    file->temporary_path = TAKE(temporary);
+        return error_writing(errno, file->path);
     out_init_fd(&file->out, fd, file->path);
     return NULL;
+}
+
+struct error *new_file_open(struct new_file *file, const char *path, mode_t mode)
+{
+    char *name;
+    *file = (struct new_file){.out.fd = -1};
+    TRY(ALLOCATED(file->path = strdup(path)));
+    if (asprintf(&name, "%s.%d-%llx.tmp", path, getpid(), (long long)monotonic_ns()) < 0)
+        return error_no_memory();
+    AUTO_FREE char *temporary = name;
+    TRY(open_as(file, temporary, O_EXCL, mode));
+    file->temporary_path = TAKE(temporary);
+    return NULL;
+}
+
+struct error *new_file_open_in(struct new_file *file, const char *folder, const char *name,
+                               mode_t mode)
+{
+    CLEANUP(out_deinit) struct out path = {0};
+    out_format(&path, "%s/%s", folder, name);
+    TRY(out_flush(&path));
+    return new_file_open(file, out_text(&path), mode);
+}
+
+struct error *new_file_open_users_choice(struct new_file *file, const char *path, mode_t mode)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
+        return new_file_open(file, path, mode);
+    *file = (struct new_file){.out.fd = -1};
+    TRY(ALLOCATED(file->path = strdup(path)));
+    return open_as(file, path, O_TRUNC | O_NOCTTY, mode);
 }
 
 struct error *new_file_commit(struct new_file *file)

@@ -12,8 +12,13 @@ struct new_file {
     char *temporary_path; /* NULL once committed, and for a device or a pipe */
 };
 
-/* Something other than a regular file at `path`, such as /dev/stdout, is written in place. */
+/* Whatever is at the path, such as a link or a pipe, is replaced and never opened. */
 MUST_CHECK struct error *new_file_open(struct new_file *file, const char *path, mode_t mode);
+MUST_CHECK struct error *new_file_open_in(struct new_file *file, const char *folder,
+                                          const char *name, mode_t mode);
+/* For a path from the command line. A link, a pipe or a device there is written in place. */
+MUST_CHECK struct error *new_file_open_users_choice(struct new_file *file, const char *path,
+                                                    mode_t mode);
 MUST_CHECK struct error *new_file_commit(struct new_file *file);
 /* Discards the file unless it was committed. */
 void new_file_deinit(struct new_file *file);

@@ -26,7 +26,7 @@ struct error *destination_open(struct destination *destination, const struct inv
             error_new(ERROR_USAGE, "%s is a recording, and -o would replace it", path),
             "choose another name for the output");
     destination->out = &destination->file.out;
-    return new_file_open(&destination->file, path, 0666);
+    return new_file_open_users_choice(&destination->file, path, 0666);
 }
 
 struct error *destination_finish(struct destination *destination)

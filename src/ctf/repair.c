@@ -173,11 +173,9 @@ static struct error *apply(const struct mending *mending, struct notices *notice
     const struct ctf_file *file = mending->file;
     char mark[PATH_MAX];
     struct stat status;
-    AUTO_CLOSE int fd = open(file->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 && errno == ELOOP)
-        return error_remedy(error_new(ERROR_INPUT, "%s is a symbolic link", file->path),
-                            "repair a copy of the trace, made with cp -rL");
-    if (fd < 0 || fstat(fd, &status) != 0)
+    AUTO_CLOSE int fd = -1;
+    TRY(open_to_change(file->path, &fd));
+    if (fstat(fd, &status) != 0)
         return error_writing(errno, file->path);
     if (!ctf_was_repaired(file->trace->folder) &&
         path_in(mark, file->trace->folder, "", MARK_NAME, ""))

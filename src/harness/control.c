@@ -109,6 +109,10 @@ static struct error *connect_to(const char *folder, int *server)
     if (folder_fd < 0)
         return error_remedy(error_system(errno, "cannot open %s", folder),
                             "name the folder that 'assay start' or 'assay run' was given");
+    struct stat status;
+    if (fstatat(folder_fd, RESULT_CONTROL_SOCKET, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (!S_ISSOCK(status.st_mode) || status.st_nlink != 1))
+        return error_new(ERROR_INPUT, "%s/" RESULT_CONTROL_SOCKET " is not assay's socket", folder);
     struct sockaddr_un address = address_in(folder_fd);
     *server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (*server >= 0 &&

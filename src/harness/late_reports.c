@@ -53,7 +53,7 @@ struct error *write_late_report(const struct input_part *part, struct notices *n
     if (part->format == SOURCE_PERF_DATA)
         return write_tables(part, folder, notices, &scratch);
     return lacks(folder, TRACE_REPORT_FILE, &scratch)
-               ? trace_write_report(part->path, folder, notices, &scratch)
+               ? trace_write_report(part->path, folder, notices)
                : NULL;
 }
 

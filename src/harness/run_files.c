@@ -197,18 +197,10 @@ static struct error *put_keyval(struct out *out, const struct run_record *record
     return NULL;
 }
 
-static struct error *open_in(struct new_file *file, const char *folder, const char *name)
-{
-    CLEANUP(out_deinit) struct out path = {0};
-    out_format(&path, "%s/%s", folder, name);
-    TRY(out_flush(&path));
-    return new_file_open(file, out_text(&path), 0666);
-}
-
 struct error *write_run_json(const char *folder, const struct run_record *record)
 {
     CLEANUP(new_file_deinit) struct new_file file = {0};
-    TRY(open_in(&file, folder, RESULT_RUN_FILE));
+    TRY(new_file_open_in(&file, folder, RESULT_RUN_FILE, 0666));
     put_run(&file.out, record);
     return new_file_commit(&file);
 }
@@ -216,7 +208,7 @@ struct error *write_run_json(const char *folder, const struct run_record *record
 struct error *write_keyval(const char *folder, const struct run_record *record)
 {
     CLEANUP(new_file_deinit) struct new_file file = {0};
-    TRY(open_in(&file, folder, RESULT_KEYVAL_FILE));
+    TRY(new_file_open_in(&file, folder, RESULT_KEYVAL_FILE, 0666));
     TRY(put_keyval(&file.out, record));
     return new_file_commit(&file);
 }

@@ -94,8 +94,7 @@ static struct error *choose_judged(struct comparison *comparison, const char *na
 
 static struct error *make_scratch(struct meter *meter)
 {
-    char *folder =
-        arena_format(&meter->storage, "%s/assay-compare-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    char *folder = arena_format(&meter->storage, "%s/assay-compare-XXXXXX", temporary_folder());
     TRY(ALLOCATED(folder));
     if (!mkdtemp(folder))
         return error_writing(errno, folder);

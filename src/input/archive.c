@@ -13,68 +13,63 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "kernel/owner.h"
+#include "input/decompressor.h"
 
 #define LIMIT_VARIABLE "ASSAY_UNPACK_LIMIT"
 #define DEFAULT_LIMIT (UINT64_C(16) << 30)
-#define SCRATCH_LABEL "-unpacked."
 
-enum { ENTRIES_MAX = 100000, DEPTH_MAX = 16, BLOCK_SIZE = 256 * 1024 };
+enum { ENTRIES_MAX = 100000, DEPTH_MAX = 16, ENTRY_COST = 4096, HEADERS_SIZE_MAX = 4 << 20 };
 
 struct unpacker {
-    struct archive *archive;
-    int fd;
+    struct decompressor *stream;
+    struct error *stream_failure; /* libarchive's callback cannot return one */
+    bool is_at_end;
+    /* Read, and not yet accounted for by a file. libarchive sets no bound on some headers. */
+    uint64_t surplus;
+    struct archive *tar;
     const char *folder;
     uint64_t limit;
-    uint64_t size; /* unpacked so far */
+    uint64_t *size;
     uint64_t entries;
 };
 
-bool is_archive(const char *path)
-{
-    static const struct {
-        size_t offset;
-        const char *bytes;
-    } signatures[] = {
-        {0, "\x28\xb5\x2f\xfd"}, {0, "\x1f\x8b"}, {0, "BZh"}, {0, "\3757zXZ"}, {257, "ustar"},
-    };
-    AUTO_CLOSE int fd = -1;
-    char start[512] = {0};
-    error_free(open_regular_file(path, &fd));
-    if (fd < 0 || read(fd, start, sizeof(start)) < 0 || starts_with(start, "PERFILE"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        if (starts_with(start + signatures[i].offset, signatures[i].bytes))
-            return true;
-    }
-    return false;
-}
-
 static void unpacker_deinit(struct unpacker *unpacker)
 {
-    archive_read_free(unpacker->archive);
-    close_fd(&unpacker->fd);
+    archive_read_free(unpacker->tar);
+    decompressor_destroy(&unpacker->stream);
+    error_free(unpacker->stream_failure);
 }
 
-static struct error *damaged(const struct unpacker *unpacker)
+static struct error *read_block(struct unpacker *unpacker, struct bytes *block)
 {
-    const char *cause = archive_error_string(unpacker->archive);
-    return error_remedy(
-        error_new(ERROR_INPUT, "not a whole tar archive (%s)", cause ? cause : "it is damaged"),
-        "copy it again; if it is some other compressed file, decompress it first");
+    TRY(decompressor_read(unpacker->stream, block));
+    unpacker->is_at_end = !block->size;
+    unpacker->surplus += block->size;
+    if (unpacker->surplus > HEADERS_SIZE_MAX)
+        return error_new(ERROR_INPUT, "it holds more than %d MB of headers or padding",
+                         HEADERS_SIZE_MAX >> 20);
+    return NULL;
 }
 
-static struct error *open_archive(struct unpacker *unpacker, const char *path)
+static void account_for(struct unpacker *unpacker, uint64_t size)
 {
-    TRY(open_regular_file(path, &unpacker->fd));
-    struct archive *archive = unpacker->archive = archive_read_new();
-    TRY(ALLOCATED(archive));
-    /* Anything but ARCHIVE_OK means that libarchive would start a program to decompress. */
-    if (archive_read_support_filter_zstd(archive) || archive_read_support_filter_gzip(archive) ||
-        archive_read_support_filter_bzip2(archive) || archive_read_support_filter_xz(archive) ||
-        archive_read_support_format_tar(archive))
-        return error_new(ERROR_UNSUPPORTED, "libarchive was built without zstd, gzip, bzip2 or xz");
-    return archive_read_open_fd(archive, unpacker->fd, BLOCK_SIZE) ? damaged(unpacker) : NULL;
+    unpacker->surplus -= LESSER(size, unpacker->surplus);
+}
+
+static la_ssize_t feed_tar(struct archive *tar UNUSED, void *context, const void **data)
+{
+    struct unpacker *unpacker = context;
+    struct bytes block = {0};
+    if (!unpacker->stream_failure)
+        unpacker->stream_failure = read_block(unpacker, &block);
+    *data = block.data;
+    return unpacker->stream_failure ? ARCHIVE_FATAL : (la_ssize_t)block.size;
+}
+
+static struct error *damaged(struct unpacker *unpacker)
+{
+    return TAKE(unpacker->stream_failure)
+               ?: error_damaged_archive(archive_error_string(unpacker->tar));
 }
 
 /* No link is ever made that points elsewhere, so a name alone says where a file will be. */
@@ -106,150 +101,118 @@ static struct error *make_parent(char *path)
 
 static struct error *charge(struct unpacker *unpacker, uint64_t size)
 {
-    if (size > unpacker->limit - unpacker->size)
-        return error_remedy(
-            error_new(ERROR_INPUT, "it unpacks to more than %" PRIu64 " bytes", unpacker->limit),
-            "if you trust it, raise the limit, as in " LIMIT_VARIABLE "=100G");
-    unpacker->size += size;
+    if (size > unpacker->limit - *unpacker->size)
+        return error_remedy(error_new(ERROR_INPUT,
+                                      "the input unpacks to more than %" PRIu64 " bytes",
+                                      unpacker->limit),
+                            "if you trust it, raise the limit, as in " LIMIT_VARIABLE "=100G");
+    *unpacker->size += size;
     return NULL;
 }
 
-static struct error *cannot_write(int cause, const char *path)
-{
-    struct error *error = error_system(cause, "cannot write %s", path);
-    return cause == ENOSPC ? error_remedy(error, "set TMPDIR to a folder with more room") : error;
-}
-
-/* Copies no more than the entry claims, which is what has been charged. */
+/* Copies no more than the entry claims. The holes of a sparse file stay holes. */
 static struct error *copy_contents(struct unpacker *unpacker, const char *path, uint64_t size)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    TRY(charge(unpacker, size));
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0 || ftruncate(fd, (off_t)size) != 0)
-        return cannot_write(errno, path);
-    for (;;) {
+        return error_writing(errno, path);
+    for (uint64_t end = 0;;) {
         const void *block;
         size_t length;
         la_int64_t offset;
-        int status = archive_read_data_block(unpacker->archive, &block, &length, &offset);
+        int status = archive_read_data_block(unpacker->tar, &block, &length, &offset);
         if (status == ARCHIVE_EOF)
             return NULL;
-        if (status != ARCHIVE_OK || (uint64_t)offset > size || length > size - (uint64_t)offset)
+        if (status != ARCHIVE_OK)
             return damaged(unpacker);
+        /* libarchive's manual promises this, but it passes on whatever the header says. */
+        if ((uint64_t)offset < end || (uint64_t)offset > size || length > size - (uint64_t)offset)
+            return error_damaged_archive("the pieces of a sparse file overlap or lie outside it");
+        end = (uint64_t)offset + length;
+        account_for(unpacker, length);
         int failure = lseek(fd, offset, SEEK_SET) < 0 ? errno : write_fully(fd, block, length);
         if (failure)
-            return cannot_write(failure, path);
+            return error_writing(failure, path);
     }
+}
+
+/* It takes no room, but as long to read as a copy would. */
+static struct error *link_twin(struct unpacker *unpacker, const char *twin, const char *path)
+{
+    struct stat status;
+    if (stat(twin, &status) != 0 || !S_ISREG(status.st_mode))
+        return error_damaged_archive("a hard link names no earlier file");
+    TRY(charge(unpacker, (uint64_t)status.st_size));
+    return link(twin, path) == 0 ? NULL : error_writing(errno, path);
 }
 
 static struct error *unpack_entry(struct unpacker *unpacker, struct archive_entry *entry)
 {
     const char *name = archive_entry_pathname(entry);
     const char *twin = archive_entry_hardlink(entry);
-    uint64_t size = (uint64_t)archive_entry_size(entry);
     char path[PATH_MAX];
+    char twin_path[PATH_MAX];
     if (!name)
         return damaged(unpacker);
     if (++unpacker->entries > ENTRIES_MAX)
         return error_new(ERROR_INPUT, "it holds more than %d files", ENTRIES_MAX);
     TRY(place(unpacker, name, path));
-    TRY(charge(unpacker, size));
+    TRY(charge(unpacker, ENTRY_COST));
+    account_for(unpacker, ENTRY_COST);
     if (archive_entry_filetype(entry) == AE_IFDIR)
         return make_folder(path);
     if (!twin && archive_entry_filetype(entry) != AE_IFREG)
         return error_remedy(error_new(ERROR_INPUT, "%s is a link, a pipe or a device", name),
                             "only files and folders are unpacked; tar -h stores what a link names");
+    if (twin)
+        TRY(place(unpacker, twin, twin_path));
+    /* tar stores a file that was named twice as a link to itself. */
+    if (twin && text_equal(twin_path, path))
+        return NULL;
     TRY(make_parent(path));
-    if (!twin)
-        return copy_contents(unpacker, path, size);
-    char twin_path[PATH_MAX];
-    TRY(place(unpacker, twin, twin_path));
-    return link(twin_path, path) == 0 ? NULL : cannot_write(errno, path);
+    /* A later entry replaces an earlier one of its name, but not that one's hard links. */
+    unlink(path);
+    return twin ? link_twin(unpacker, twin_path, path)
+                : copy_contents(unpacker, path, (uint64_t)archive_entry_size(entry));
 }
 
-static struct error *unpack(const char *path, const char *folder)
+/* libarchive takes a cut between two files for the end, and stops before the last checksum. */
+static struct error *check_ending(struct unpacker *unpacker, int64_t end_marker_size)
 {
-    CLEANUP(unpacker_deinit)
-    struct unpacker unpacker = {.fd = -1, .folder = folder, .limit = DEFAULT_LIMIT};
-    const char *limit = getenv(LIMIT_VARIABLE);
-    if (limit && *limit && !parse_size(limit, &unpacker.limit))
-        return error_new(ERROR_USAGE, LIMIT_VARIABLE " is '%s', not a size such as 100G", limit);
-    TRY(open_archive(&unpacker, path));
-    for (;;) {
-        struct archive_entry *entry;
-        int status = archive_read_next_header(unpacker.archive, &entry);
-        if (status == ARCHIVE_EOF)
-            break;
-        /* A warning is for a name that is not in this locale's encoding, and is kept as it is. */
-        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            return damaged(&unpacker);
-        TRY(unpack_entry(&unpacker, entry));
-    }
-    return unpacker.entries ? NULL : error_new(ERROR_INPUT, "the archive is empty");
-}
-
-static const char *scratch_parent(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
-/* A reader that is interrupted, or whose pipe is closed, does not live to remove its folder. */
-static void remove_abandoned_scratch(void)
-{
-    CLEANUP(arena_deinit) struct arena arena = {0};
-    AUTO_VECTOR string_vector names = {0};
-    error_free(list_folder(scratch_parent(), &arena, &names));
-    VECTOR_EACH (name, &names) {
-        struct stat status;
-        if (!strstr(*name, SCRATCH_LABEL) || !owner_is_dead(*name))
-            continue;
-        const char *path = arena_format(&arena, "%s/%s", scratch_parent(), *name);
-        if (path && lstat(path, &status) == 0 && status.st_mode == (S_IFDIR | 0700) &&
-            status.st_uid == geteuid())
-            error_free(remove_tree(path));
-    }
-}
-
-static struct error *make_scratch(struct arena *arena, const char **folder)
-{
-    char tag[OWNER_TAG_SIZE];
-    TRY(owner_tag(tag));
-    char *path = arena_format(arena, "%s/%s" SCRATCH_LABEL "XXXXXX", scratch_parent(), tag);
-    TRY(ALLOCATED(path));
-    if (!mkdtemp(path))
-        return error_remedy(error_system(errno, "cannot make a folder in %s", scratch_parent()),
-                            "set TMPDIR to a folder that you may write to");
-    *folder = path;
+    if (!unpacker->entries)
+        return error_new(ERROR_INPUT, "the archive is empty");
+    TRY(TAKE(unpacker->stream_failure));
+    if (!end_marker_size)
+        return error_damaged_archive("it is cut between two files");
+    for (struct bytes block; !unpacker->is_at_end;)
+        TRY(read_block(unpacker, &block));
     return NULL;
 }
 
-/* If `*folder` holds one folder and nothing else, that one takes its place. */
-static struct error *unwrap(struct arena *arena, const char **folder)
+struct error *archive_unpack(const char *path, const char *folder, uint64_t *size)
 {
-    AUTO_VECTOR string_vector names = {0};
-    TRY(list_folder(*folder, arena, &names));
-    if (names.count != 1)
-        return NULL;
-    const char *inner = arena_format(arena, "%s/%s", *folder, names.items[0]);
-    TRY(ALLOCATED(inner));
-    if (!is_folder(inner))
-        return NULL;
-    const char *outer = *folder;
-    TRY(make_scratch(arena, folder));
-    struct error *error = chmod(inner, 0700) == 0 && rename(inner, *folder) == 0
-                              ? NULL
-                              : cannot_write(errno, *folder);
-    return error_first(error, remove_tree(outer));
-}
-
-struct error *archive_unpack_to_scratch(const char *path, struct arena *arena, const char **folder)
-{
-    remove_abandoned_scratch();
-    TRY(make_scratch(arena, folder));
-    struct error *error = unpack(path, *folder);
-    if (!error)
-        error = unwrap(arena, folder);
-    if (error)
-        error_free(remove_tree(*folder));
-    return error_context(error, "%s", path);
+    CLEANUP(unpacker_deinit)
+    struct unpacker unpacker = {.folder = folder, .limit = DEFAULT_LIMIT, .size = size};
+    const char *limit = getenv(LIMIT_VARIABLE);
+    if (limit && *limit && !parse_size(limit, &unpacker.limit))
+        return error_new(ERROR_USAGE, LIMIT_VARIABLE " is '%s', not a size such as 100G", limit);
+    TRY(decompressor_create(path, &unpacker.stream));
+    struct archive *tar = unpacker.tar = archive_read_new();
+    TRY(ALLOCATED(tar));
+    if (archive_read_support_format_tar(tar) != ARCHIVE_OK ||
+        archive_read_open(tar, &unpacker, NULL, feed_tar, NULL) != ARCHIVE_OK)
+        return damaged(&unpacker);
+    for (;;) {
+        struct archive_entry *entry;
+        int status = archive_read_next_header(tar, &entry);
+        if (status == ARCHIVE_EOF)
+            return check_ending(&unpacker,
+                                archive_filter_bytes(tar, 0) - archive_read_header_position(tar));
+        /* A name that is not in this locale's encoding is kept as it is. After any other warning,
+         * or ARCHIVE_RETRY, something of a header has been ignored. */
+        if (status != ARCHIVE_OK && !(status == ARCHIVE_WARN && archive_errno(tar) == EILSEQ))
+            return damaged(&unpacker);
+        TRY(unpack_entry(&unpacker, entry));
+    }
 }

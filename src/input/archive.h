@@ -1,16 +1,7 @@
-/* Reads a tar archive, plain or compressed, by unpacking it where it can do no harm. */
+/* Unpacks a tar archive from a stranger. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/error.h"
 
-#include "base/arena.h"
-
-/* By its first bytes, whatever its name. */
-bool is_archive(const char *path);
-
-/*
- * Unpacks into a new private folder in TMPDIR, which the caller removes. If all of the archive is
- * in one folder, that is the one returned. On failure nothing is left.
- */
-MUST_CHECK struct error *archive_unpack_to_scratch(const char *path, struct arena *arena,
-                                                   const char **folder);
+/* Makes only files and folders, all under `folder`. `*size` counts what all calls have unpacked. */
+MUST_CHECK struct error *archive_unpack(const char *path, const char *folder, uint64_t *size);

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ctf/reader.h"
-#include "input/archive.h"
+#include "input/decompressor.h"
 #include "input/result.h"
 #include "perfdata/reader.h"
 
@@ -36,9 +36,7 @@ static struct error *add_folder(struct input *input, const char *folder, struct 
 static struct error *add_archive(struct input *input, const char *path, struct notices *notices)
 {
     const char *folder;
-    TRY(VECTOR_RESERVE(&input->scratch_folders, 1));
-    TRY(archive_unpack_to_scratch(path, &input->storage, &folder));
-    input->scratch_folders.items[input->scratch_folders.count++] = folder;
+    TRY(unpacked_add(&input->unpacked, path, &folder));
     size_t first = input->parts.count;
     TRY(add_folder(input, folder, notices));
     for (size_t i = first; i < input->parts.count; i++) {
@@ -54,7 +52,7 @@ struct error *input_add(struct input *input, const char *path, struct notices *n
 {
     if (is_folder(path) || holds_results(path))
         return add_folder(input, path, notices);
-    if (is_regular_file(path) && is_archive(path))
+    if (is_archive(path))
         return add_archive(input, path, notices);
     return add_part(input, SOURCE_PERF_DATA, path);
 }
@@ -93,9 +91,7 @@ struct error *input_add_all(struct input *input, const string_vector *paths,
 
 void input_deinit(struct input *input)
 {
-    VECTOR_EACH (folder, &input->scratch_folders)
-        error_free(remove_tree(*folder));
-    VECTOR_FREE(&input->scratch_folders);
+    unpacked_deinit(&input->unpacked);
     VECTOR_FREE(&input->parts);
     arena_deinit(&input->storage);
 }

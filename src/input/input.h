@@ -1,10 +1,10 @@
-/* Turns what the user names (a file, -, a trace, a result, ranks' results, an archive) into
- * sources. */
+/* Turns what the user names (a file, -, a trace, results, an archive) into sources. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/notices.h"
 #include "base/vector.h"
+#include "input/unpacked.h"
 #include "model/phase.h"
 #include "model/source.h"
 
@@ -27,7 +27,7 @@ struct input_part {
 /* Declare as `CLEANUP(input_deinit) struct input input = {0}`. */
 struct input {
     VECTOR(struct input_part) parts;
-    string_vector scratch_folders; /* where archives were unpacked; removed with the input */
+    struct unpacked_archives unpacked;
     struct arena storage;
 };
 

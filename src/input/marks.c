@@ -8,6 +8,8 @@
 #include "base/out.h"
 #include "base/vector.h"
 
+enum { PHASES_MAX = 4000000, LINE_SIZE_MAX = PHASE_NAME_MAX + 32 };
+
 struct error *check_phase_name(const char *name)
 {
     size_t length = strlen(name);
@@ -69,12 +71,17 @@ struct error *marks_read(const char *path, struct arena *storage, const struct p
         TRY(map_file(path, &file));
     const char *text = (const char *)file.data;
     int64_t latest = 0;
-    /* A last line with no end was cut. */
-    for (size_t at = 0; at < file.size && memchr(text + at, '\n', file.size - at);) {
-        size_t length = (size_t)((const char *)rawmemchr(text + at, '\n') - (text + at));
+    for (size_t at = 0; at < file.size;) {
+        size_t room = LESSER(file.size - at, LINE_SIZE_MAX);
+        const char *end = memchr(text + at, '\n', room);
         struct mark mark;
-        if (!parse_mark(text + at, length, &mark) || mark.time < latest)
+        /* A last line with no end was cut. */
+        if (!end && room < LINE_SIZE_MAX)
+            break;
+        if (!end || !parse_mark(text + at, (size_t)(end - text) - at, &mark) || mark.time < latest)
             return error_at(path, at, "not a mark, or out of order");
+        if (found.count == PHASES_MAX && mark.name[0])
+            return error_at(path, at, "more than %d phases", PHASES_MAX);
         latest = mark.time;
         if (found.count && VECTOR_LAST(&found)->end == INT64_MAX)
             VECTOR_LAST(&found)->end = mark.time;
@@ -83,7 +90,7 @@ struct error *marks_read(const char *path, struct arena *storage, const struct p
             TRY(ALLOCATED(name));
             TRY(VECTOR_PUSH(&found, (struct phase){name, mark.time, INT64_MAX}));
         }
-        at += length + 1;
+        at = (size_t)(end - text) + 1;
     }
     if (found.count)
         TRY(ALLOCATED(*phases = arena_copy(storage, found.items, found.count * sizeof(**phases))));

@@ -5,7 +5,7 @@
 #include "input/result_layout.h"
 #include "input/result_set.h"
 
-enum { NUMERIC_ROW_MAX = 1024 };
+enum { NUMERIC_ROW_MAX = 1024, ROW_SIZE_MAX = 16 << 20, SERIES_MAX = 65536 };
 
 /* Names hold no comma, and a value that is a number is never quoted. */
 static struct error *add_row(struct polled *polled, char *row)
@@ -34,14 +34,22 @@ struct error *polled_read(struct polled *polled, const char *path)
     size_t at = strlen(POLLED_HEADER);
     if (file.size && memcmp(text, POLLED_HEADER, LESSER(at, file.size)) != 0)
         return error_at(path, 0, "not written by assay poll");
-    for (const char *end; at < file.size && (end = memchr(text + at, '\n', file.size - at));) {
+    while (at < file.size) {
         char row[NUMERIC_ROW_MAX];
+        size_t room = LESSER(file.size - at, ROW_SIZE_MAX);
+        const char *end = memchr(text + at, '\n', room);
+        if (!end && room < ROW_SIZE_MAX)
+            break;
+        if (!end)
+            return error_at(path, at, "a row is longer than %d MB", ROW_SIZE_MAX >> 20);
         size_t length = (size_t)(end - (text + at));
         if (length < sizeof(row)) {
             memcpy(row, text + at, length);
             row[length] = '\0';
             TRY(add_row(polled, row));
         }
+        if (polled->series.count > SERIES_MAX)
+            return error_at(path, at, "more than %d names", SERIES_MAX);
         at += length + 1;
     }
     return NULL;

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "input/archive.h"
+#include "input/decompressor.h"
 #include "input/marks.h"
 #include "input/result_layout.h"
 
@@ -72,14 +72,12 @@ static struct error *add_archived_trace(struct gatherer *gatherer, const char *f
         if (!archive || !is_archive(archive))
             continue;
         const char *unpacked;
-        TRY(VECTOR_RESERVE(&input->scratch_folders, 1));
-        struct error *error = archive_unpack_to_scratch(archive, &input->storage, &unpacked);
+        struct error *error = unpacked_add(&input->unpacked, archive, &unpacked);
         if (error && error->kind == ERROR_INPUT) {
             notice_error(gatherer->notices, error_context(error, "the trace is left out"));
             return NULL;
         }
         TRY(error);
-        input->scratch_folders.items[input->scratch_folders.count++] = unpacked;
         TRY(add_part(gatherer, SOURCE_CTF, unpacked));
         return copy_text(gatherer, archive, &VECTOR_LAST(&input->parts)->packed_path);
     }

@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "input/result_layout.h"
 
-enum { RUN_FILE_SIZE_MAX = 64 << 20 };
+/* json-c takes some 800 bytes for an object and 100 for a value, however short their text. */
+enum { RUN_FILE_SIZE_MAX = 64 << 20, OBJECTS_MAX = 1000000, VALUES_MAX = 4000000 };
 
 /* The getters give a default for a member that is missing or of another type. */
 struct reader {
@@ -188,14 +189,31 @@ static void release_json(json_object **json)
     json_object_put(*json);
 }
 
+/* Counts too many where strings hold these characters, which is no matter for a limit. */
+static bool is_too_intricate(struct bytes text)
+{
+    size_t objects = 0;
+    size_t values = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        objects += text.data[i] == '{' || text.data[i] == '[';
+        values += text.data[i] == ',';
+    }
+    return objects > OBJECTS_MAX || values > VALUES_MAX;
+}
+
 static struct error *parse_file(const char *path, json_object **json)
 {
     CLEANUP(unmap_file) struct bytes file = {0};
     TRY(map_file(path, &file));
     if (!file.size || file.size > RUN_FILE_SIZE_MAX)
         return error_at(path, 0, "empty, or larger than %d MB", RUN_FILE_SIZE_MAX >> 20);
+    if (is_too_intricate(file))
+        return error_at(path, 0, "more than %d objects and arrays, or %d values", OBJECTS_MAX,
+                        VALUES_MAX);
     json_tokener *tokener = json_tokener_new();
     TRY(ALLOCATED(tokener));
+    /* json-c would otherwise take comments, and stop silently where the first value ends. */
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     *json = json_tokener_parse_ex(tokener, (const char *)file.data, (int)file.size);
     enum json_tokener_error problem = json_tokener_get_error(tokener);
     size_t end = json_tokener_get_parse_end(tokener);

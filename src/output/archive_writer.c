@@ -99,7 +99,7 @@ static la_ssize_t take_output(struct archive *archive UNUSED, void *out, const v
 
 static struct error *packer_init(struct packer *packer, const char *path)
 {
-    TRY(new_file_open(&packer->file, path, 0600));
+    TRY(new_file_open_users_choice(&packer->file, path, 0600));
     TRY(ALLOCATE(packer->block, BLOCK_SIZE));
     TRY(ALLOCATED(packer->entry = archive_entry_new()));
     struct archive *archive = packer->archive = archive_write_new();

@@ -68,11 +68,8 @@ static struct error *write_file(void *context, unsigned worker UNUSED, size_t in
     const struct files_job *job = context;
     const struct result_files_request *request = job->request;
     const struct result_file *kind = &result_files[index];
-    CLEANUP(out_deinit) struct out path = {0};
     CLEANUP(new_file_deinit) struct new_file file = {0};
-    out_format(&path, "%s/%s", request->folder, kind->name);
-    TRY(out_flush(&path));
-    TRY(new_file_open(&file, out_text(&path), 0666));
+    TRY(new_file_open_in(&file, request->folder, kind->name, 0666));
 
     write_time("Start", request->start_time, &file.out);
     write_time("Stop", request->stop_time, &file.out);

@@ -1,8 +1,5 @@
 #include "perfdata/repair.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "perfdata/encode.h"
 #include "perfdata/read/recording.h"
@@ -63,12 +60,8 @@ struct error *perfdata_repair(const char *path, struct notices *notices)
         return NULL;
     }
     TRY(check_repairable(recording));
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-    if (fd < 0 && errno == ELOOP)
-        return error_remedy(error_new(ERROR_INPUT, "%s is a symbolic link", path),
-                            "name the file that it leads to");
-    if (fd < 0)
-        return error_writing(errno, path);
+    AUTO_CLOSE int fd = -1;
+    TRY(open_to_change(path, &fd));
     struct seal_request request = {
         .start = recording->data_offset,
         .end = recording->data_offset + recording->data.size,

@@ -119,6 +119,9 @@ static struct error *lock_store(struct arena *arena, const char *folder, int *fd
     const char *path = arena_format(arena, "%s/.lock", folder);
     TRY(ALLOCATED(path));
     TRY(make_folder(folder));
+    /* `repair` gets here with a stranger's folder, and opening a device can have effects. */
+    if (access(path, F_OK) == 0 && !is_regular_file(path))
+        return error_new(ERROR_INPUT, "%s: not a regular file", path);
     *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (*fd < 0)
         return error_writing(errno, path);

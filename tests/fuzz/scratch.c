@@ -30,7 +30,7 @@ static void scratch_remove(void)
 
 void scratch_enter(void)
 {
-    snprintf(scratch, sizeof(scratch), "%s/assay-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    snprintf(scratch, sizeof(scratch), "%s/assay-fuzz-XXXXXX", temporary_folder());
     if (!mkdtemp(scratch) || chdir(scratch) != 0 || atexit(scratch_remove) != 0)
         must_succeed(error_system(errno, "cannot use %s", scratch));
     setenv("TMPDIR", scratch, 1);

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -119,18 +120,80 @@ def test_a_folder_that_holds_a_trap_in_place_of_a_recording(trap, name):
     assert survive("repair", "folder").returncode == 2
 
 
-@pytest.mark.parametrize("name", ["perf.data", "iteration.1/record/perf.data"])
-def test_repair_follows_no_link_out_of_a_folder(name, scratch):
+@pytest.mark.parametrize("make_link", [os.symlink, os.link])
+@pytest.mark.parametrize("name", ["perf.data", "iteration.1/record/perf.data", "stream"])
+def test_repair_follows_no_link_out_of_a_folder(name, make_link, scratch):
     maker = Maker()
     torn = maker.pipe(maker.story())[:-3]
     Path("elsewhere").write_bytes(torn)
+    if name == "stream":
+        kernel_trace().rename("folder")
     link = Path("folder", name)
-    link.parent.mkdir(parents=True)
-    link.symlink_to(scratch / "elsewhere")
-    survive("repair", "folder")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    make_link(scratch / "elsewhere", link)
+    assert survive("repair", "folder").returncode == 2
     assert Path("elsewhere").read_bytes() == torn
+    link.unlink()
     assay("repair", "elsewhere")
     assert Path("elsewhere").read_bytes() != torn
+
+
+WRITE_TRAPS = {
+    "fifo": os.mkfifo,
+    "dangling": lambda path: os.symlink(os.path.abspath("created"), path),
+    "link": lambda path: os.symlink(os.path.abspath("outside/precious"), path),
+    "folder-link": lambda path: os.symlink(os.path.abspath("outside"), path),
+    "hard-link": lambda path: os.link("outside/precious", path),
+}
+
+
+def lay_traps(trap, paths):
+    """Returns what lies outside the result."""
+    os.mkdir("outside")
+    Path("outside/precious").write_text("mine")
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        WRITE_TRAPS[trap](path)
+    return files(but="result")
+
+
+@pytest.mark.parametrize("trap", WRITE_TRAPS)
+@pytest.mark.parametrize("in_store", ["symbols/*.sym", "symbols/.lock"])
+def test_traps_where_repair_writes_its_reports(trap, in_store):
+    result = small_result()
+    (result / "iteration.1/trace").mkdir()
+    kernel_trace().rename(result / "iteration.1/trace/ctf")
+    (result / "run.json").unlink()
+    reports = [*result.glob("*/record/*.txt"), result / "report.html"]
+    reports.append(result / "iteration.1/trace/report.txt")
+    outside = lay_traps(trap, [*reports, *result.glob(in_store)])
+    (result / "iteration.1/record/by-cpu.txt").unlink()
+    survive("repair", result)
+    assert files(but="result") == outside
+    assert (result / "report.html").is_file()
+
+
+@pytest.mark.parametrize("trap", WRITE_TRAPS)
+def test_traps_in_a_result_that_is_replaced(trap):
+    result = small_result()
+    names = "keyval report.html symbols iteration.1/record iteration.2 .control .reserve"
+    outside = lay_traps(trap, [result / name for name in names.split()])
+    assert survive("run", "-f", "-o", result, "true").returncode == 0
+    assert files(but="result") == outside
+    assay("check", result)
+
+
+@pytest.mark.parametrize("make_link", [os.symlink, os.link])
+def test_mark_and_stop_speak_to_no_socket_outside_the_folder(make_link, scratch):
+    os.mkdir("result")
+    with socket.socket(socket.AF_UNIX) as other:
+        other.bind("other")
+        other.listen()
+        make_link(scratch / "other", "result/.control")
+        for command in (["mark", "result", "name"], ["stop", "result"]):
+            assert "not assay's socket" in survive(*command).stderr
+        other.setblocking(False)
+        pytest.raises(BlockingIOError, other.accept)
 
 
 def test_repair_follows_no_link_to_another_result(scratch):

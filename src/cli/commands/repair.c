@@ -1,27 +1,17 @@
 #include "ctf/repair.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "harness/late_reports.h"
-#include "input/archive.h"
+#include "input/decompressor.h"
 #include "input/result.h"
 #include "perfdata/repair.h"
 
 static const struct option_spec options[] = {{0}};
 
-/* An archive in a result was written whole or not at all, and what is unpacked is only a copy. */
-static bool is_unpacked(const struct input *input, const struct input_part *part)
-{
-    VECTOR_EACH (folder, &input->scratch_folders)
-        if (starts_with(part->path, *folder))
-            return true;
-    return false;
-}
-
 static struct error *repair_input(const char *path, struct notices *notices)
 {
-    if (text_equal(path, "-") || (is_regular_file(path) && is_archive(path)))
+    if (text_equal(path, "-") || is_archive(path))
         return error_remedy(error_new(ERROR_USAGE, "%s cannot be changed in place", path),
                             "save or unpack it first, and repair that");
     if (holds_results(path))
@@ -31,7 +21,8 @@ static struct error *repair_input(const char *path, struct notices *notices)
     /* One part that is past repair is no reason to leave the others. */
     struct error *error = NULL;
     VECTOR_EACH (part, &input.parts) {
-        if (is_unpacked(&input, part))
+        /* An archive in a result was written whole or not at all. */
+        if (part->packed_path)
             continue;
         struct error *unsealed = part->format == SOURCE_CTF ? ctf_repair(part->path, notices)
                                                             : perfdata_repair(part->path, notices);

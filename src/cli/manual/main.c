@@ -4,13 +4,6 @@
 #include "base/new_file.h"
 #include "cli/manual/manual.h"
 
-static struct error *open_in(struct new_file *file, const char *folder, const char *name)
-{
-    CLEANUP(out_deinit) struct out path = {0};
-    out_format(&path, "%s/%s", folder, name);
-    return new_file_open(file, out_text(&path), 0666);
-}
-
 static struct error *write_all(const char *folder)
 {
     static const struct {
@@ -23,7 +16,7 @@ static struct error *write_all(const char *folder)
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         CLEANUP(new_file_deinit) struct new_file file = {0};
-        TRY(open_in(&file, folder, files[i].name));
+        TRY(new_file_open_in(&file, folder, files[i].name, 0666));
         files[i].write(&file.out);
         TRY(new_file_commit(&file));
     }
@@ -31,7 +24,7 @@ static struct error *write_all(const char *folder)
         CLEANUP(new_file_deinit) struct new_file file = {0};
         char name[64];
         snprintf(name, sizeof(name), "assay-%s.1", (*command)->name);
-        TRY(open_in(&file, folder, name));
+        TRY(new_file_open_in(&file, folder, name, 0666));
         write_command_page(*command, &file.out);
         TRY(new_file_commit(&file));
     }

@@ -185,9 +185,7 @@ struct error *page_write_result(const char *folder, const struct symbol_paths *p
     TRY(result_set_add(&set, folder));
     VECTOR_EACH (result, &set.results)
         TRY(input_add_result(&input, result, notices));
-    const char *path = arena_format(&input.storage, "%s/" RESULT_PAGE_FILE, folder);
-    TRY(ALLOCATED(path));
-    TRY(new_file_open(&file, path, 0666));
+    TRY(new_file_open_in(&file, folder, RESULT_PAGE_FILE, 0666));
     TRY(page_write_report(&(string_vector){&folder, 1}, &input, &request, &file.out));
     return new_file_commit(&file);
 }

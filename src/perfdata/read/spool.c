@@ -17,8 +17,7 @@ static const char spool_name[] = "a scratch file in TMPDIR";
 
 struct error *spool_open(struct spool *spool)
 {
-    const char *folder = secure_getenv("TMPDIR");
-    int fd = open(folder && *folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int fd = open(temporary_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
         fd = memfd_create("assay", MFD_CLOEXEC);
     if (fd < 0)

@@ -20,13 +20,11 @@ void recording_write_line(const struct recording *recording, struct out *out)
     out_string(out, " lost\n");
 }
 
-static struct error *write_events(const struct result_files_request *request, struct arena *arena)
+static struct error *write_events(const struct result_files_request *request)
 {
-    const char *path = arena_format(arena, "%s/events.txt", request->folder);
-    TRY(ALLOCATED(path));
     CLEANUP(new_file_deinit) struct new_file file = {0};
     /* It holds all that the recording does, so it is as private. */
-    TRY(new_file_open(&file, path, 0600));
+    TRY(new_file_open_in(&file, request->folder, "events.txt", 0600));
     struct perf_dump_settings settings = {.symbol_paths = request->symbol_paths};
     TRY(perf_dump(&request->recording, &settings, request->notices, &file.out));
     return new_file_commit(&file);
@@ -101,5 +99,5 @@ struct error *recording_report(const struct recording *recording,
     if (report->json)
         write_json(recording, &profile, report->json);
     TRY(profile_write_summary(&profile, report->style, report->summary));
-    return recording->has_raw_samples ? write_events(&request, &report->storage) : NULL;
+    return recording->has_raw_samples ? write_events(&request) : NULL;
 }

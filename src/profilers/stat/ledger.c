@@ -1,8 +1,5 @@
 #include "profilers/stat/ledger.h"
 
-#include <limits.h>
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/new_file.h"
 #include "profilers/stat/writers.h"
@@ -145,9 +142,7 @@ static struct error *write_into_folder(const struct ledger *ledger, const struct
 {
     static const char *const names[] = {"stat.txt", "stat.json", "stat.csv"};
     CLEANUP(new_file_deinit) struct new_file file = {0};
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/%s", ledger->setting->folder, names[format]);
-    TRY(new_file_open(&file, path, FILE_MODE));
+    TRY(new_file_open_in(&file, ledger->setting->folder, names[format], FILE_MODE));
     TRY(write_whole(ledger, sheet, costs, format, (struct text_style){0}, &file.out));
     return new_file_commit(&file);
 }

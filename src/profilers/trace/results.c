@@ -87,8 +87,7 @@ static void warn(const struct recording_outcome *outcome, const struct trace_set
         notice_warn(notices, "the metadata and the state dump alone are larger than --max-size");
 }
 
-struct error *trace_write_report(const char *trace, const char *folder, struct notices *notices,
-                                 struct arena *arena)
+struct error *trace_write_report(const char *trace, const char *folder, struct notices *notices)
 {
     CLEANUP(trace_summary_deinit) struct trace_summary summary = {0};
     CLEANUP(new_file_deinit) struct new_file file = {0};
@@ -97,9 +96,7 @@ struct error *trace_write_report(const char *trace, const char *folder, struct n
     struct error *error = trace_summary_add(&summary, source, ALL_TIME);
     source_close(source);
     TRY(error);
-    const char *path = arena_format(arena, "%s/" TRACE_REPORT_FILE, folder);
-    TRY(ALLOCATED(path));
-    TRY(new_file_open(&file, path, 0666));
+    TRY(new_file_open_in(&file, folder, TRACE_REPORT_FILE, 0666));
     TRY(trace_report_write(&summary, &(struct trace_report_request){0}, &file.out));
     return new_file_commit(&file);
 }
@@ -137,9 +134,8 @@ struct error *trace_results_write(const struct trace_paths *paths,
     bool in_result = setting->folder;
     warn(outcome, settings, setting->notices);
     TRY(add_figures(outcome, report));
-    struct error *unreported = in_result ? trace_write_report(paths->folder, setting->folder,
-                                                              setting->notices, &report->storage)
-                                         : NULL;
+    struct error *unreported =
+        in_result ? trace_write_report(paths->folder, setting->folder, setting->notices) : NULL;
     struct error *unarchived = paths->archive ? archive(paths, in_result, &report->storage) : NULL;
     struct trace_paths written = {paths->folder, unarchived ? NULL : paths->archive};
     if (!settings->is_quiet)

@@ -25,4 +25,4 @@ MUST_CHECK struct error *trace_results_write(const struct trace_paths *paths,
 
 /* Writes that file of a result into `folder`. */
 MUST_CHECK struct error *trace_write_report(const char *trace, const char *folder,
-                                            struct notices *notices, struct arena *arena);
+                                            struct notices *notices);
