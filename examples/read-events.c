@@ -37,11 +37,12 @@ static void print_event(const struct assay_event *event)
     printf(" pid=%d tid=%d cpu=%d ip=%#" PRIx64 " period=%" PRIu64, assay_event_pid(event),
            assay_event_tid(event), assay_event_cpu(event), assay_event_ip(event),
            assay_event_period(event));
-    for (size_t i = 0; (name = assay_event_field_name(event, i)) != NULL; i++) {
+    struct assay_value value;
+    for (size_t i = 0; (name = assay_event_field_at(event, i, &value)) != NULL; i++) {
         putchar(' ');
         print_text(stdout, name, strlen(name));
         putchar('=');
-        print_value(assay_event_field(event, name));
+        print_value(value);
     }
     putchar('\n');
 }

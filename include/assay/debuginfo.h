@@ -1,11 +1,11 @@
 /*
- * Writes a CTF trace that says which binaries each process has loaded, in the events of LTTng-UST
- * 2.8. From those, `assay dump --debug-info`, babeltrace2 and Trace Compass turn an event's `ip`
- * into a binary, a function and a source line.
+ * Writes a CTF 1.8 trace that says which binaries each process has loaded, in the events of
+ * LTTng-UST 2.8. From those, `assay dump --debug-info`, babeltrace2 and Trace Compass turn an
+ * event's `ip` into a binary, a function and a source line.
  *
  * Each call appends one event for the process `vpid` to the stream of `cpu`. `time` is in
- * nanoseconds and never runs backwards on one CPU. One thread at a time may write to a CPU. A call
- * that is refused changes nothing.
+ * nanoseconds since 1970 and never runs backwards on one CPU. One thread at a time may write to a
+ * CPU. A call that is refused changes nothing.
  */
 #ifndef ASSAY_DEBUGINFO_H
 #define ASSAY_DEBUGINFO_H
@@ -24,13 +24,11 @@ struct assay_debuginfo;
 /* `size` is its sizeof, and any other member left zero has its default. */
 struct assay_debuginfo_options {
     size_t size;
-    uint64_t cpu_count;      /* CPUs are numbered from 0; 1 */
-    uint64_t version;        /* 1 for CTF 1.8, the default, or 2 */
-    int64_t clock_offset_ns; /* the Unix time when the clock read zero */
+    uint64_t cpu_count; /* CPUs are numbered from 0; 1 */
 };
 
-/* What is known of a binary. */
-enum {
+/* What is known of a binary. Any other bit is refused. */
+enum assay_binary_flag {
     ASSAY_BINARY_IS_PIC = 1,         /* its addresses count from `baddr`; a library always is */
     ASSAY_BINARY_HAS_BUILD_ID = 2,   /* assay_debuginfo_build_id() will follow */
     ASSAY_BINARY_HAS_DEBUG_LINK = 4, /* assay_debuginfo_debug_link() will follow */
@@ -41,11 +39,7 @@ ASSAY_API ASSAY_MUST_CHECK struct assay_error *
 assay_debuginfo_create(const char *folder, const struct assay_debuginfo_options *options,
                        struct assay_debuginfo **trace);
 
-/* Writes the events gathered so far for one CPU. */
-ASSAY_API ASSAY_MUST_CHECK struct assay_error *assay_debuginfo_flush(struct assay_debuginfo *trace,
-                                                                     uint32_t cpu);
-
-/* Flushes every CPU, then frees the trace, even if that failed. NULL is ignored. */
+/* Writes what is left, then frees the trace, even if that failed. NULL is ignored. */
 ASSAY_API ASSAY_MUST_CHECK struct assay_error *assay_debuginfo_close(struct assay_debuginfo *trace);
 
 /* lttng_ust_statedump:start. Readers forget the process's binaries: use it after fork and exec. */

@@ -1,5 +1,4 @@
-/* How libassay reports failure: a call that can fail returns NULL, or an error that you then own.
- */
+/* A call that can fail returns NULL, or an error that you then own. */
 #ifndef ASSAY_ERROR_H
 #define ASSAY_ERROR_H
 
@@ -20,9 +19,6 @@ ASSAY_API const char *assay_error_message(const struct assay_error *error);
 
 /* What the user can do about it, or NULL. It lasts as long as the error. */
 ASSAY_API const char *assay_error_remedy(const struct assay_error *error);
-
-/* The errno value of the system call that failed, or 0 if the cause was something else. */
-ASSAY_API int assay_error_errno(const struct assay_error *error);
 
 /* NULL is ignored. */
 ASSAY_API void assay_error_free(struct assay_error *error);

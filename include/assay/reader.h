@@ -20,8 +20,8 @@ struct assay_event;
 /* `size` is its sizeof, and any other member may be left zero. */
 struct assay_reader_options {
     size_t size;
-    /* Hears of damage that was read past. `text` may quote bytes from the recording. */
-    void (*warn)(void *context, const char *text);
+    /* Gets each warning and note, on any thread, one at a time. They may quote the recording. */
+    void (*on_message)(void *context, const char *text);
     void *context;
 };
 
@@ -67,11 +67,16 @@ ASSAY_API uint64_t assay_event_ip(const struct assay_event *event);
 /* How much a sample stands for, in its event's unit; 1 for a trace event. */
 ASSAY_API uint64_t assay_event_period(const struct assay_event *event);
 
-/* The name of the event's field number `index`, or NULL past the last. */
-ASSAY_API const char *assay_event_field_name(const struct assay_event *event, size_t index);
-
-/* A top-level field of a tracepoint or a CTF event. Its kind is ASSAY_ABSENT if there is none. */
+/*
+ * A top-level field of a tracepoint or a CTF event; of two with one name, the payload's.
+ * An array of numbers, a blob, or text that is not UTF-8 is ASSAY_BYTES, as it was recorded.
+ * The kind is ASSAY_ABSENT if there is no such field, or no kind can hold it, as for a structure.
+ */
 ASSAY_API struct assay_value assay_event_field(const struct assay_event *event, const char *name);
+
+/* Gives the value of field number `index`, and returns its name; or NULL past the last field. */
+ASSAY_API const char *assay_event_field_at(const struct assay_event *event, size_t index,
+                                           struct assay_value *value);
 
 #ifdef __cplusplus
 }

@@ -7,12 +7,12 @@
 #include <string.h>
 
 enum assay_value_kind {
-    ASSAY_ABSENT,
-    ASSAY_UNSIGNED,
-    ASSAY_SIGNED,
-    ASSAY_REAL,
-    ASSAY_TEXT,
-    ASSAY_BYTES
+    ASSAY_ABSENT = 0,
+    ASSAY_UNSIGNED = 1,
+    ASSAY_SIGNED = 2,
+    ASSAY_REAL = 3,
+    ASSAY_TEXT = 4,
+    ASSAY_BYTES = 5
 };
 
 struct assay_value {

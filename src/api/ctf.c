@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include "api/ctf.h"
 #include "api/error.h"
 #include "base/arena.h"
 #include "base/memory.h"
+#include "ctf/writer/writer.h"
 
 /* The other public types are the writer's own, under opaque names. */
 struct assay_ctf_trace {
@@ -14,23 +14,17 @@ struct assay_ctf_trace {
     struct arena types;
 };
 
-struct error *choose_ctf_version(uint64_t version, struct ctfw_options *options)
-{
-    if (version > 2)
-        return error_remedy(
-            error_new(ERROR_USAGE, "there is no CTF version %llu", (unsigned long long)version),
-            "ask for 1, which is CTF 1.8, or for 2");
-    options->is_ctf2 = version == 2;
-    return NULL;
-}
-
 static struct error *create(const char *folder, const struct assay_ctf_options *given,
                             struct assay_ctf_trace **trace)
 {
     struct assay_ctf_options options;
     TRY(import_options(&options, sizeof(options), given));
-    struct ctfw_options writer_options = {.packet_size = options.packet_size};
-    TRY(choose_ctf_version(options.version, &writer_options));
+    if (options.version > 2)
+        return error_remedy(error_new(ERROR_USAGE, "there is no CTF version %llu",
+                                      (unsigned long long)options.version),
+                            "ask for 1, which is CTF 1.8, or for 2");
+    struct ctfw_options writer_options = {.is_ctf2 = options.version == 2,
+                                          .packet_size = options.packet_size};
 
     AUTO_FREE struct assay_ctf_trace *made = NULL;
     TRY(ALLOCATE(made, 1));

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "api/ctf.h"
 #include "api/error.h"
 #include "base/arena.h"
 #include "base/memory.h"
@@ -18,9 +17,9 @@ struct assay_debuginfo {
     struct ctfw_stream *streams[];
 };
 
-static struct error *declare(struct assay_debuginfo *trace, int64_t clock_offset_ns)
+static struct error *declare(struct assay_debuginfo *trace)
 {
-    TRY(ust_declare(trace->writer, clock_offset_ns, false, &trace->channel));
+    TRY(ust_declare(trace->writer, 0, false, &trace->channel));
     struct ctfw_channel *channel = trace->channel.channel;
     TRY(ctfw_add_event(channel, "dummy_event", (struct ctfw_fields){0}, &trace->dummy_event));
     for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++)
@@ -32,9 +31,7 @@ static struct error *create(const char *folder, const struct assay_debuginfo_opt
                             struct assay_debuginfo **trace)
 {
     struct assay_debuginfo_options options;
-    struct ctfw_options writer_options = {0};
     TRY(import_options(&options, sizeof(options), given));
-    TRY(choose_ctf_version(options.version, &writer_options));
     if (options.cpu_count > CPUS_MAX)
         return error_new(ERROR_USAGE, "%" PRIu64 " CPUs are more than the limit of %d",
                          options.cpu_count, CPUS_MAX);
@@ -44,8 +41,8 @@ static struct error *create(const char *folder, const struct assay_debuginfo_opt
         calloc(1, sizeof(*made) + cpu_count * sizeof(*made->streams));
     TRY(ALLOCATED(made));
     made->cpu_count = cpu_count;
-    TRY(ctfw_create(folder, &writer_options, &made->writer));
-    struct error *error = declare(made, options.clock_offset_ns);
+    TRY(ctfw_create(folder, &(struct ctfw_options){0}, &made->writer));
+    struct error *error = declare(made);
     if (error)
         return error_first(error, ctfw_close(made->writer));
     *trace = TAKE(made);
@@ -78,6 +75,12 @@ static struct error *unknown_cpu(const struct assay_debuginfo *trace, uint32_t c
 #define ON_KNOWN_CPU(call) public_error(cpu < trace->cpu_count ? (call) : unknown_cpu(trace, cpu))
 #define HERE (&(struct ust_place){&trace->channel, trace->streams[cpu], time, vpid})
 
+static struct error *check_flags(unsigned flags)
+{
+    return refuse_unknown_flags(flags, ASSAY_BINARY_IS_PIC | ASSAY_BINARY_HAS_BUILD_ID |
+                                           ASSAY_BINARY_HAS_DEBUG_LINK);
+}
+
 static struct ust_binary binary(uint64_t baddr, uint64_t memsz, const char *path, unsigned flags)
 {
     return (struct ust_binary){
@@ -90,11 +93,6 @@ static struct ust_binary binary(uint64_t baddr, uint64_t memsz, const char *path
     };
 }
 
-struct assay_error *assay_debuginfo_flush(struct assay_debuginfo *trace, uint32_t cpu)
-{
-    return ON_KNOWN_CPU(ctfw_flush(trace->streams[cpu]));
-}
-
 struct assay_error *assay_debuginfo_start(struct assay_debuginfo *trace, uint64_t time,
                                           uint32_t cpu, int32_t vpid)
 {
@@ -105,7 +103,8 @@ struct assay_error *assay_debuginfo_bin_info(struct assay_debuginfo *trace, uint
                                              uint32_t cpu, int32_t vpid, uint64_t baddr,
                                              uint64_t memsz, const char *path, unsigned flags)
 {
-    return ON_KNOWN_CPU(ust_bin_info(HERE, binary(baddr, memsz, path, flags)));
+    return ON_KNOWN_CPU(check_flags(flags)
+                            ?: ust_bin_info(HERE, binary(baddr, memsz, path, flags)));
 }
 
 struct assay_error *assay_debuginfo_build_id(struct assay_debuginfo *trace, uint64_t time,
@@ -132,7 +131,7 @@ struct assay_error *assay_debuginfo_load(struct assay_debuginfo *trace, uint64_t
                                          int32_t vpid, uint64_t baddr, uint64_t memsz,
                                          const char *path, unsigned flags)
 {
-    return ON_KNOWN_CPU(ust_load(HERE, binary(baddr, memsz, path, flags)));
+    return ON_KNOWN_CPU(check_flags(flags) ?: ust_load(HERE, binary(baddr, memsz, path, flags)));
 }
 
 struct assay_error *assay_debuginfo_unload(struct assay_debuginfo *trace, uint64_t time,

@@ -12,14 +12,21 @@ const char *assay_error_remedy(const struct assay_error *error)
     return ((const struct error *)error)->remedy;
 }
 
-int assay_error_errno(const struct assay_error *error)
-{
-    return ((const struct error *)error)->errnum;
-}
-
 void assay_error_free(struct assay_error *error)
 {
     error_free((struct error *)error);
+}
+
+static struct error *too_new(const char *what)
+{
+    return error_remedy(error_new(ERROR_UNSUPPORTED, "%s is set that libassay %s does not have",
+                                  what, ASSAY_VERSION),
+                        "run with the libassay that the program was built for");
+}
+
+struct error *refuse_unknown_flags(uint64_t flags, uint64_t known)
+{
+    return flags & ~known ? too_new("a flag") : NULL;
 }
 
 struct error *import_options(void *options, size_t size, const void *given)
@@ -35,10 +42,7 @@ struct error *import_options(void *options, size_t size, const void *given)
                             "set their `size` member to the sizeof of their struct");
     for (size_t i = size; i < given_size; i++)
         if (((const char *)given)[i])
-            return error_remedy(error_new(ERROR_UNSUPPORTED,
-                                          "an option is set that libassay %s does not have",
-                                          ASSAY_VERSION),
-                                "run with the libassay that the program was built for");
+            return too_new("an option");
     memcpy(options, given, LESSER(size, given_size));
     return NULL;
 }

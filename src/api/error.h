@@ -18,3 +18,6 @@ static inline struct assay_error *public_error(struct error *error)
  * adds must be zero.
  */
 MUST_CHECK struct error *import_options(void *options, size_t size, const void *given);
+
+/* A later release may give the other bits a meaning. */
+MUST_CHECK struct error *refuse_unknown_flags(uint64_t flags, uint64_t known);

@@ -20,11 +20,11 @@ struct assay_reader {
     bool has_started;
 };
 
-static void deliver(void *context, enum notice_level level, const char *text)
+static void deliver(void *context, enum notice_level level UNUSED, const char *text)
 {
     const struct assay_reader_options *options = context;
-    if (level == NOTICE_WARNING && options->warn)
-        options->warn(options->context, text);
+    if (options->on_message)
+        options->on_message(options->context, text);
 }
 
 static bool is_earlier(const struct recording *a, const struct recording *b)
@@ -172,19 +172,8 @@ uint64_t assay_event_period(const struct assay_event *event)
     return inner(event)->period;
 }
 
-const char *assay_event_field_name(const struct assay_event *event, size_t index)
+static struct assay_value public_value(struct value value)
 {
-    const struct event_class *event_class = inner(event)->event_class;
-    return index < event_class->field_count ? event_class->field_names[index] : NULL;
-}
-
-struct assay_value assay_event_field(const struct assay_event *event, const char *name)
-{
-    const struct event_class *event_class = inner(event)->event_class;
-    int field = event_class_find_field(event_class, name);
-    struct value value = {VALUE_ABSENT};
-    if (field >= 0)
-        value = event_class->read_field(inner(event), (uint32_t)field);
     switch (value.kind) {
     case VALUE_UNSIGNED:
         return assay_unsigned(value.unsigned_value);
@@ -201,4 +190,24 @@ struct assay_value assay_event_field(const struct assay_event *event, const char
         break;
     }
     return (struct assay_value){ASSAY_ABSENT};
+}
+
+const char *assay_event_field_at(const struct assay_event *event, size_t index,
+                                 struct assay_value *value)
+{
+    const struct event_class *event_class = inner(event)->event_class;
+    *value = (struct assay_value){ASSAY_ABSENT};
+    if (index >= event_class->field_count)
+        return NULL;
+    *value = public_value(event_class->read_field(inner(event), (uint32_t)index));
+    return event_class->field_names[index];
+}
+
+struct assay_value assay_event_field(const struct assay_event *event, const char *name)
+{
+    struct assay_value value = {ASSAY_ABSENT};
+    int index = event_class_find_field(inner(event)->event_class, name);
+    if (index >= 0)
+        assay_event_field_at(event, (size_t)index, &value);
+    return value;
 }

@@ -37,8 +37,7 @@ static struct error *start(struct assay_session *session, const struct assay_ses
     const struct assay_session_options *options = &session->options;
     struct run_settings *settings = &session->settings;
     TRY(import_options(&session->options, sizeof(session->options), given));
-    if (options->flags & ~(uint64_t)KNOWN_FLAGS)
-        return error_new(ERROR_UNSUPPORTED, "a flag is set that libassay " ASSAY_VERSION " lacks");
+    TRY(refuse_unknown_flags(options->flags, KNOWN_FLAGS));
     *settings = (struct run_settings){
         .replace = options->flags & ASSAY_SESSION_FORCE,
         .keep_going = options->flags & ASSAY_SESSION_KEEP_GOING,

@@ -25,6 +25,15 @@ def test_the_libraries_export_what_the_headers_declare_and_no_more(library):
     assert exported == set(re.findall(r"^ASSAY_API[^;(]*?(\w+)\(", text, re.M))
 
 
+def test_the_released_api_is_kept():
+    require("gcc")
+    released = ROOT / "tests/workloads/released_api.c"
+    run("gcc", "-Werror", "-fsyntax-only", "-I", ROOT / "include", released)
+    listing = run("nm", "-D", "--defined-only", BUILD / "packaging/libassay.so.1").stdout
+    exported = set(re.findall(r" T (\w+)@@ASSAY_1\.0$", listing, re.M))
+    assert exported == set(re.findall(r"(assay_\w+)\(", released.read_text()))
+
+
 def bash_completes(*words):
     script = (
         'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _assay; echo "${COMPREPLY[@]}"'

@@ -174,8 +174,8 @@ TEST(the_debuginfo_writer_refuses_misuse_and_follows_libraries)
     assert_fails_with(INTERNAL(assay_debuginfo_end(trace, 4, 1, 7)), "time runs backwards");
     assert_fails_with(INTERNAL(assay_debuginfo_bin_info(trace, 6, 0, 7, 1, 1, NULL, 0)),
                       "field path: its value is missing");
-    assert_ok(INTERNAL(assay_debuginfo_flush(trace, 1)));
-    assert_int_equal(count_events(folder, ALL_TIME), 1);
+    assert_fails_with(INTERNAL(assay_debuginfo_load(trace, 6, 0, 7, 1, 1, "/lib.so", 8)),
+                      "a flag is set");
     assert_ok(INTERNAL(assay_debuginfo_unload(trace, 6, 0, 7, 0x1000)));
     assert_ok(INTERNAL(assay_debuginfo_close(trace)));
 
