@@ -21,7 +21,6 @@ libraries = [
   dependency('threads'),
   dependency('libelf'),
   dependency('libdw'),
-  dependency('libtraceevent'),
   dependency('libzstd'),
   dependency('zlib'),
   dependency('liblzma'),

@@ -28,7 +28,7 @@ install_man('libassay.3')
 
 # Named directly: the .pc files of libarchive and libdw ask for much that assay never calls.
 static_libraries = [
-  '-ldw', '-lelf', '-ltraceevent', '-larchive', '-ljson-c', '-lcapstone', '-liberty', '-lpfm',
+  '-ldw', '-lelf', '-larchive', '-ljson-c', '-lcapstone', '-liberty', '-lpfm',
   '-lzstd', '-llzma', '-lbz2', '-lz', '-lm', '-ldl', '-pthread',
 ]
 import('pkgconfig').generate(

@@ -1,35 +1,40 @@
 #include "model/tracepoint.h"
 
-#include <event-parse.h>
+#include <ctype.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 
-enum { FORMAT_SIZE_MAX = 1 << 20, RECORD_SIZE_MAX = 1 << 20 };
+enum {
+    FORMAT_SIZE_MAX = 1 << 20,
+    FIELDS_MAX = 1024,
+    LINE_LENGTH_MAX = 1024,
+    RECORD_SIZE_MAX = 1 << 20,
+};
 
-static const char print_heading[] = "\nprint fmt: ";
+typedef VECTOR(struct tracepoint_field) field_vector;
 
 static bool is_integer_size(unsigned size)
 {
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static enum tracepoint_placement placement_of(const struct tep_format_field *field)
+static enum tracepoint_placement placement_of(const char *type, uint32_t size)
 {
-    if (starts_with(field->type, "__rel_loc"))
+    if (starts_with(type, "__rel_loc"))
         return TRACEPOINT_REL_LOC;
-    if (starts_with(field->type, "__data_loc"))
+    if (starts_with(type, "__data_loc"))
         return TRACEPOINT_DATA_LOC;
-    return field->size ? TRACEPOINT_FIXED : TRACEPOINT_TAIL;
+    return size ? TRACEPOINT_FIXED : TRACEPOINT_TAIL;
 }
 
-/* For arrays with no stated length, whose element size libtraceevent often leaves out. */
+/* For arrays whose length is not a plain number. A type that is not known counts as bytes. */
 static unsigned size_of_type(const char *type, unsigned long_size)
 {
     static const struct {
         const char *word;
         unsigned size;
-    } sizes[] = {{"long long", 8}, {"64", 8}, {"32", 4}, {"16", 2}, {"short", 2}, {"int8", 1}};
+    } sizes[] = {{"long long", 8}, {"64", 8}, {"32", 4}, {"16", 2}, {"short", 2}};
     if (strchr(type, '*'))
         return long_size;
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
@@ -37,82 +42,145 @@ static unsigned size_of_type(const char *type, unsigned long_size)
             return sizes[i].size;
     if (strstr(type, "long"))
         return long_size;
-    return strstr(type, " int[") || starts_with(type, "int[") ? 4 : 1;
+    return ends_with(type, " int") || text_equal(type, "int") ? 4 : 1;
 }
 
-/* libtraceevent takes any array of bytes for a string, addresses and keys included. */
+/* Arrays of unsigned char hold addresses and keys. */
 static bool is_text_type(const char *type)
 {
     return strstr(type, "char") && !strstr(type, "unsigned") && !strchr(type, '*');
 }
 
-static void classify(struct tracepoint_field *field, const struct tep_format_field *parsed,
-                     unsigned long_size)
+/* `type` is a copy of the field's own, to cut up. */
+static void classify(struct tracepoint_field *field, char *type, unsigned long_size)
 {
-    bool is_array = (parsed->flags & TEP_FIELD_IS_ARRAY) || field->placement != TRACEPOINT_FIXED;
+    char *brackets = type;
+    strsep(&brackets, "[");
+    field->placement = placement_of(type, field->size);
+    field->is_pointer = strchr(type, '*');
+    bool is_fixed = field->placement == TRACEPOINT_FIXED;
+    bool is_array = brackets || !is_fixed;
     if (!is_array && is_integer_size(field->size)) {
         field->kind = TRACEPOINT_INTEGER;
         field->element_size = field->size;
         return;
     }
-    field->kind = is_array && is_text_type(field->type) ? TRACEPOINT_TEXT : TRACEPOINT_ARRAY;
+    field->kind = is_array && is_text_type(type) ? TRACEPOINT_TEXT : TRACEPOINT_ARRAY;
     field->element_size = 1;
     if (!is_array || field->kind == TRACEPOINT_TEXT)
         return;
-    bool is_fixed = field->placement == TRACEPOINT_FIXED;
-    unsigned size = is_fixed && parsed->arraylen ? field->size / parsed->arraylen
-                                                 : size_of_type(field->type, long_size);
+    uint64_t length = 0;
+    bool has_length =
+        is_fixed && parse_u64(strsep(&brackets, "]"), &length) && length && brackets && !*brackets;
+    unsigned size = has_length ? (unsigned)(field->size / length) : size_of_type(type, long_size);
     if (is_integer_size(size) && (!is_fixed || field->size % size == 0))
         field->element_size = size;
 }
 
-static struct error *copy_field(struct tracepoint *tracepoint, struct tracepoint_field *field,
-                                const struct tep_format_field *parsed, struct arena *arena)
+/* "char comm[16]" is a comm of type "char[16]"; "__data_loc char[] name" has its brackets first. */
+static struct error *parse_declaration(struct tracepoint_field *field, const char *text,
+                                       unsigned long_size, struct arena *arena)
 {
-    if (!parsed->name || !parsed->type)
-        return error_new(ERROR_INPUT, "a field has no name");
-    *field = (struct tracepoint_field){
-        .offset = (uint32_t)parsed->offset,
-        .size = (uint32_t)parsed->size,
-        .placement = placement_of(parsed),
-        .is_signed = parsed->flags & TEP_FIELD_IS_SIGNED,
-        .is_pointer = parsed->flags & TEP_FIELD_IS_POINTER,
-    };
+    const char *name_end = ends_with(text, "]") ? strchr(text, '[') : text + strlen(text);
+    const char *name = name_end;
+    while (name && name > text && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
+        name--;
+    if (name == name_end || name == text)
+        return error_new(ERROR_INPUT, "a field lacks its name or its type");
+    int type_length = (int)(name - text) - (name[-1] == ' ');
+    TRY(ALLOCATED(field->name = arena_copy(arena, name, (size_t)(name_end - name))));
+    TRY(ALLOCATED(field->type = arena_format(arena, "%.*s%s", type_length, text, name_end)));
+    char type[LINE_LENGTH_MAX + 1];
+    memcpy(type, field->type, strlen(field->type) + 1);
+    classify(field, type, long_size);
+    return NULL;
+}
+
+/* Takes "KEY VALUE;" off the front of `*line`. NULL if something else stands there. */
+static const char *take_property(char **line, const char *key)
+{
+    const char *property = strsep(line, ";");
+    if (!property)
+        return NULL;
+    property += strspn(property, " \t");
+    if (!starts_with(property, key))
+        return NULL;
+    return property + strlen(key) + strspn(property + strlen(key), " ");
+}
+
+static bool take_number(char **line, const char *key, uint32_t *number)
+{
+    const char *text = take_property(line, key);
+    uint64_t value;
+    if (!text || !parse_u64(text, &value) || value > RECORD_SIZE_MAX)
+        return false;
+    *number = (uint32_t)value;
+    return true;
+}
+
+/* "field:DECLARATION; offset:N; size:N; signed:N;", of which old kernels leave out the last. */
+static struct error *parse_field(struct tracepoint_field *field, char *line, unsigned long_size,
+                                 struct arena *arena)
+{
+    if (strlen(line) > LINE_LENGTH_MAX)
+        return error_new(ERROR_INPUT, "a field's line is past the limit of %d bytes",
+                         LINE_LENGTH_MAX);
+    const char *declaration = take_property(&line, "field:");
+    if (!declaration || !take_number(&line, "offset:", &field->offset) ||
+        !take_number(&line, "size:", &field->size))
+        return error_new(ERROR_INPUT, "a field lacks a sound offset and size");
+    uint32_t is_signed;
+    field->is_signed = take_number(&line, "signed:", &is_signed) && is_signed;
+    TRY(parse_declaration(field, declaration, long_size, arena));
     bool is_located =
         field->placement == TRACEPOINT_DATA_LOC || field->placement == TRACEPOINT_REL_LOC;
-    if (field->offset > RECORD_SIZE_MAX || field->size > RECORD_SIZE_MAX ||
-        (is_located && field->size != sizeof(uint32_t)))
-        return error_new(ERROR_INPUT, "field %s has an impossible offset or size", parsed->name);
-    TRY(ALLOCATED(field->name = arena_string(arena, parsed->name)));
-    TRY(ALLOCATED(field->type = arena_string(arena, parsed->type)));
-    classify(field, parsed, tracepoint->abi.long_size);
-    tracepoint->fixed_size = GREATER(tracepoint->fixed_size, field->offset + field->size);
+    if (is_located && field->size != sizeof(uint32_t))
+        return error_new(ERROR_INPUT, "field %s has an impossible size", field->name);
     return NULL;
 }
 
-static struct error *copy_fields(struct tracepoint *tracepoint,
-                                 const struct tep_format_field *first, struct arena *arena,
-                                 const struct tracepoint_field **copies, uint32_t *count)
+/* Takes the lines up to the next empty one. */
+static struct error *parse_fields(struct tracepoint *tracepoint, char **text, struct arena *arena,
+                                  const struct tracepoint_field **fields, uint32_t *count)
 {
-    for (const struct tep_format_field *parsed = first; parsed; parsed = parsed->next)
-        ++*count;
-    struct tracepoint_field *fields;
-    TRY(ARENA_NEW(arena, fields, *count + 1));
-    *copies = fields;
-    for (const struct tep_format_field *parsed = first; parsed; parsed = parsed->next)
-        TRY(copy_field(tracepoint, fields++, parsed, arena));
+    AUTO_VECTOR field_vector found = {0};
+    TRY(VECTOR_RESERVE(&found, 1));
+    for (char *line; (line = strsep(text, "\n")) && *line;) {
+        if (found.count == FIELDS_MAX)
+            return error_new(ERROR_INPUT, "it is past the limit of %d fields", FIELDS_MAX);
+        struct tracepoint_field field = {0};
+        TRY(parse_field(&field, line, tracepoint->abi.long_size, arena));
+        tracepoint->fixed_size = GREATER(tracepoint->fixed_size, field.offset + field.size);
+        TRY(VECTOR_PUSH(&found, field));
+    }
+    struct tracepoint_field *copies;
+    TRY(ARENA_NEW(arena, copies, found.count + 1));
+    *fields = memcpy(copies, found.items, found.count * sizeof(*copies));
+    *count = (uint32_t)found.count;
     return NULL;
 }
 
-static struct error *copy_event(struct tracepoint *tracepoint, const struct tep_event *event,
-                                struct arena *arena)
+/* What follows `key` on the next line, or NULL. */
+static const char *take_line(char **text, const char *key)
 {
-    tracepoint->id = (uint32_t)event->id;
-    TRY(ALLOCATED(tracepoint->name = arena_string(arena, event->name)));
-    TRY(copy_fields(tracepoint, event->format.common_fields, arena, &tracepoint->common_fields,
-                    &tracepoint->common_field_count));
-    TRY(copy_fields(tracepoint, event->format.fields, arena, &tracepoint->fields,
-                    &tracepoint->field_count));
+    const char *line = strsep(text, "\n");
+    return line && starts_with(line, key) ? line + strlen(key) : NULL;
+}
+
+static struct error *parse_heading(struct tracepoint *tracepoint, char **text, struct arena *arena)
+{
+    const char *name = take_line(text, "name: ");
+    const char *id_text = take_line(text, "ID: ");
+    uint64_t id;
+    if (!name || !*name || strlen(name) > LINE_LENGTH_MAX || !id_text || !parse_u64(id_text, &id) ||
+        id > UINT32_MAX || !take_line(text, "format:"))
+        return error_new(ERROR_INPUT, "it does not start with a name and an id");
+    tracepoint->id = (uint32_t)id;
+    return ALLOCATED(tracepoint->name = arena_string(arena, name));
+}
+
+static struct error *list_field_names(struct tracepoint *tracepoint, struct arena *arena)
+{
     const char **names;
     TRY(ARENA_NEW(arena, names, tracepoint->field_count + 1));
     for (uint32_t i = 0; i < tracepoint->field_count; i++)
@@ -121,73 +189,27 @@ static struct error *copy_event(struct tracepoint *tracepoint, const struct tep_
     return NULL;
 }
 
-/*
- * libtraceevent evaluates what stands in an array's brackets, and trusts each line to be whole.
- * Only lines of the shape that the kernel writes are let through to it.
- */
-static bool is_sound_field_line(const char *line, size_t length)
-{
-    const char *end = memchr(line, ';', length);
-    if (!end || !memmem(line, length, "offset:", 7) || !memmem(line, length, "size:", 5))
-        return false;
-    int depth = 0;
-    for (const char *at = line; at < line + length; at++) {
-        if (at == end && depth)
-            return false;
-        depth += (*at == '[') - (*at == ']');
-        if (depth < 0 || depth > 1 || *at == '"' || *at == '\'' || *at > '~' ||
-            (*at < ' ' && *at != '\t'))
-            return false;
-    }
-    return depth == 0;
-}
-
-static bool has_sound_lines(const char *text)
-{
-    const char *line = strstr(text, "\nformat:\n");
-    if (!line)
-        return false;
-    for (line += strlen("\nformat:\n"); *line;) {
-        size_t length = strcspn(line, "\n");
-        if (length && !is_sound_field_line(line, length))
-            return false;
-        line += length + (line[length] != '\0');
-    }
-    return true;
-}
-
-static struct error *parse_fields(struct tracepoint *tracepoint, const char *text,
-                                  struct arena *arena)
-{
-    struct tep_handle *handle = tep_alloc();
-    TRY(ALLOCATED(handle));
-    tep_set_long_size(handle, tracepoint->abi.long_size);
-    struct tep_event *event = NULL;
-    enum tep_errno status = tep_parse_format(handle, &event, text, strlen(text), "assay");
-    struct error *error = status || !event ? error_new(ERROR_INPUT, "its fields make no sense")
-                                           : copy_event(tracepoint, event, arena);
-    tep_free(handle);
-    return error;
-}
-
 static struct error *parse(struct tracepoint *tracepoint, struct bytes format, struct arena *arena)
 {
+    static const char print_heading[] = "\nprint fmt: ";
     if (!format.size || format.size > FORMAT_SIZE_MAX)
-        return error_new(ERROR_INPUT, "it is empty or longer than 1 MB");
-    /* libtraceevent is given an empty print format: a damaged one can crash it. */
-    static const char blank[] = "\nprint fmt: \"\"\n";
-    AUTO_FREE char *text = NULL;
-    TRY(ALLOCATE(text, format.size + sizeof(blank)));
-    memcpy(text, format.data, format.size);
-    char *heading = strstr(text, print_heading);
-    const char *print_format = heading ? heading + strlen(print_heading) : "";
+        return error_new(ERROR_INPUT, "it is empty, or past the limit of 1 MB");
+    AUTO_FREE char *text = strndup((const char *)format.data, format.size);
+    TRY(ALLOCATED(text));
+    char *print_line = strstr(text, print_heading);
+    const char *print_format = print_line ? print_line + strlen(print_heading) : "";
     TRY(ALLOCATED(tracepoint->print_format = arena_string(arena, print_format)));
-    char *end = heading ? heading : text + strlen(text);
-    *end = '\0';
-    if (!has_sound_lines(text))
-        return error_new(ERROR_INPUT, "its fields make no sense");
-    memcpy(end, blank, sizeof(blank));
-    return parse_fields(tracepoint, text, arena);
+    if (print_line)
+        *print_line = '\0';
+
+    char *rest = text;
+    TRY(parse_heading(tracepoint, &rest, arena));
+    TRY(parse_fields(tracepoint, &rest, arena, &tracepoint->common_fields,
+                     &tracepoint->common_field_count));
+    TRY(parse_fields(tracepoint, &rest, arena, &tracepoint->fields, &tracepoint->field_count));
+    if (rest && rest[strspn(rest, "\n")])
+        return error_new(ERROR_INPUT, "something unknown follows its fields");
+    return list_field_names(tracepoint, arena);
 }
 
 struct error *tracepoint_parse(struct tracepoint *tracepoint, const char *system,

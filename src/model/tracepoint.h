@@ -51,10 +51,7 @@ struct tracepoint {
     const char *print_format; /* what follows "print fmt: ", or "" */
 };
 
-/*
- * Everything is allocated in `arena`. A failure concerns this event type alone. Call it from one
- * thread at a time: libtraceevent's parser keeps global state.
- */
+/* Everything is allocated in `arena`. A failure concerns this event type alone. */
 MUST_CHECK struct error *tracepoint_parse(struct tracepoint *tracepoint, const char *system,
                                           struct bytes format, struct tracepoint_abi abi,
                                           struct arena *arena);

@@ -45,13 +45,6 @@ static struct error *try_input(fuzz_target *target, struct bytes input)
 #ifdef WITH_LIBFUZZER
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-const char *__lsan_default_suppressions(void);
-
-/* It drops a few bytes for each format that it rejects. */
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libtraceevent";
-}
 
 static void give_up(int signal_number UNUSED)
 {
