@@ -5,12 +5,12 @@ import struct
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES = (
     1 << bit for bit in range(12)
 )
-IDENTIFIER = 1 << 16
+REGS_USER, IDENTIFIER = 1 << 12, 1 << 16
 FIELDS = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 MMAP, LOST, COMM, THROTTLE, UNTHROTTLE, SAMPLE, DEFERRED = 1, 2, 3, 5, 6, 9, 22
-ATTR, FEATURE, COMPRESSED, COMPRESSED2 = 64, 80, 81, 83
+ATTR, TRACING_DATA, FEATURE, COMPRESSED, COMPRESSED2 = 64, 66, 80, 81, 83
 USER, USER_DEFERRED = 2**64 - 512, 2**64 - 640
-HOSTNAME, ARCH = 3, 6
+HOSTNAME, ARCH, DIR_FORMAT, COMPRESSION = 3, 6, 24, 27
 PID, EVENT_ID = 77, 5
 SAMPLE_ID_ALL_BIT = 18
 
@@ -36,6 +36,7 @@ class Maker:
 
     def __init__(self, order="<", fields=FIELDS, long_size=8):
         self.order, self.fields, self.long_size = order, fields, long_size
+        self.more_features = {}
 
     def pack(self, form, *values):
         return struct.pack(self.order + form, *values)
@@ -61,24 +62,37 @@ class Maker:
         head = self.pack("QQIIQIIQ", EVENT_ID, ip, PID, PID, time, 1, 0, period)
         return self.record(SAMPLE, head + self.words(len(chain), *chain) + tail)
 
-    def attr(self):
+    def attr(self, kind=1, config=0, period=1000, read_format=0, branch_type=0):
         # A big-endian compiler lays bit-fields out from the top of the word.
         flags = 1 << (63 - SAMPLE_ID_ALL_BIT if self.order == ">" else SAMPLE_ID_ALL_BIT)
-        return self.pack("IIQQQQQ", 1, 96, 0, 1000, self.fields, 0, flags).ljust(96, b"\0")
+        start = self.pack("IIQQQQQ", kind, 96, config, period, self.fields, read_format, flags)
+        return (start.ljust(72, b"\0") + self.words(branch_type)).ljust(96, b"\0")
+
+    def tracing_data(self, *formats):
+        """The record that holds the formats of a system named `made`."""
+        data = b"\x17\x08\x44tracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
+        data += b"header_page\0" + self.words(0) + b"header_event\0" + self.words(0)
+        data += self.pack("II", 0, 1) + b"made\0" + self.pack("I", len(formats))
+        data += b"".join(self.words(len(text)) + text.encode() for text in formats)
+        data += bytes(-len(data) % 8)
+        return self.record(TRACING_DATA, self.pack("II", len(data), 0)) + data
 
     def string(self, text):
         return self.pack("I", len(padded(text))) + padded(text)
 
     def features(self):
-        return {HOSTNAME: self.string("elsewhere"), ARCH: self.string("s390x")}
+        return {
+            HOSTNAME: self.string("elsewhere"),
+            ARCH: self.string("s390x"),
+            **self.more_features,
+        }
 
     def magic(self):
         return b"2ELIFREP" if self.order == ">" else b"PERFILE2"
 
-    def pipe(self, data):
-        start = (
-            self.magic() + self.words(16) + self.record(ATTR, self.attr() + self.words(EVENT_ID))
-        )
+    def pipe(self, data, **attr):
+        start = self.magic() + self.words(16)
+        start += self.record(ATTR, self.attr(**attr) + self.words(EVENT_ID))
         for number, content in self.features().items():
             start += self.record(FEATURE, self.words(number) + content)
         return start + data

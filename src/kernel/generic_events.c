@@ -128,12 +128,34 @@ bool generic_event_parse(const char *name, struct perf_event_attr *attr)
     return parse_cache_event(name, attr) || parse_raw_event(name, attr);
 }
 
+static void name_cache_event(int cache, int operation, bool misses, char name[GENERIC_NAME_SIZE])
+{
+    snprintf(name, GENERIC_NAME_SIZE, "%s-%s%s", caches[cache][0], operations[operation][!misses],
+             misses ? "-misses" : "");
+}
+
+bool generic_event_name(const struct perf_event_attr *attr, char name[GENERIC_NAME_SIZE])
+{
+    uint32_t config = (uint32_t)attr->config; /* without its core type */
+    for (size_t i = 0; i < COUNT_OF(named_events); i++) {
+        if (named_events[i].type == attr->type && named_events[i].config == config) {
+            snprintf(name, GENERIC_NAME_SIZE, "%s", named_events[i].name);
+            return true;
+        }
+    }
+    uint8_t cache = config & 0xff, operation = config >> 8 & 0xff;
+    if (attr->type != PERF_TYPE_HW_CACHE || cache >= COUNT_OF(caches) ||
+        operation >= COUNT_OF(operations) || config >> 16 >= COUNT_OF(results))
+        return false;
+    name_cache_event(cache, operation, config >> 16, name);
+    return true;
+}
+
 static struct error *visit_cache_event(int cache, int operation, bool misses,
                                        generic_event_visitor *visit, void *context)
 {
-    char name[64];
-    snprintf(name, sizeof(name), "%s-%s%s", caches[cache][0], operations[operation][!misses],
-             misses ? "-misses" : "");
+    char name[GENERIC_NAME_SIZE];
+    name_cache_event(cache, operation, misses, name);
     struct generic_event event = {
         .name = name,
         .type = PERF_TYPE_HW_CACHE,

@@ -19,6 +19,11 @@ struct generic_event {
 /* Sets `type` and `config`. Takes each of perf's spellings, and raw events such as r4c4. */
 bool generic_event_parse(const char *name, struct perf_event_attr *attr);
 
+enum { GENERIC_NAME_SIZE = 64 };
+
+/* The reverse. False if the kernel has no name for it. */
+bool generic_event_name(const struct perf_event_attr *attr, char name[GENERIC_NAME_SIZE]);
+
 typedef struct error *generic_event_visitor(void *context, const struct generic_event *event);
 MUST_CHECK struct error *generic_events_visit(generic_event_visitor *visit, void *context);
 

@@ -2,7 +2,13 @@
 
 #include <inttypes.h>
 
-enum { ATTRS_MAX = 1 << 16 };
+#include "kernel/event_spec.h"
+#include "kernel/generic_events.h"
+
+enum { ATTRS_MAX = 1 << 16, IDS_MAX = 1 << 24 };
+
+/* How many bits of sample_type, read_format and branch_sample_type sample.c knows. */
+enum { SAMPLE_TYPE_BITS = 25, READ_FORMAT_BITS = 5, BRANCH_TYPE_BITS = 20 };
 
 #define TRAILER_FIELDS \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
@@ -13,45 +19,6 @@ void attr_table_deinit(struct attr_table *table)
     VECTOR_FREE(&table->attrs);
     map_deinit(&table->index_by_id);
     arena_deinit(&table->storage);
-}
-
-static const char *generic_name(const struct perf_event_attr *attr)
-{
-    static const char *const hardware[] = {
-        "cycles",
-        "instructions",
-        "cache-references",
-        "cache-misses",
-        "branches",
-        "branch-misses",
-        "bus-cycles",
-        "stalled-cycles-frontend",
-        "stalled-cycles-backend",
-        "ref-cycles",
-    };
-    static const char *const software[] = {
-        "cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-        "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-        "emulation-faults", "dummy",        "bpf-output",   "cgroup-switches",
-    };
-    uint32_t config = (uint32_t)attr->config; /* the high half names a hybrid CPU's PMU */
-    if (attr->type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware))
-        return hardware[config];
-    if (attr->type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software))
-        return software[config];
-    return NULL;
-}
-
-static const char *cache_name(uint64_t config, const char *suffix, struct arena *arena)
-{
-    static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB",
-                                         "iTLB",      "branch",    "node"};
-    static const char *const uses[][2] = {
-        {"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"}};
-    uint8_t cache = config & 0xff, use = config >> 8 & 0xff, result = config >> 16 & 0xff;
-    if (cache >= COUNT_OF(caches) || use >= COUNT_OF(uses) || result > 1)
-        return arena_format(arena, "cache-0x%" PRIx64 "%s", config, suffix);
-    return arena_format(arena, "%s-%s%s", caches[cache], uses[use][result], suffix);
 }
 
 /* For files that store no names. */
@@ -67,11 +34,10 @@ static const char *invent_name(const struct perf_event_attr *attr, struct arena 
         suffix[0] = '\0';
 
     uint64_t config = attr->config;
-    if (generic_name(attr))
-        return arena_format(arena, "%s%s", generic_name(attr), suffix);
+    char generic[GENERIC_NAME_SIZE];
+    if (generic_event_name(attr, generic))
+        return arena_format(arena, "%s%s", generic, suffix);
     switch (attr->type) {
-    case PERF_TYPE_HW_CACHE:
-        return cache_name(config, suffix, arena);
     case PERF_TYPE_RAW:
         return arena_format(arena, "r%" PRIx64 "%s", config, suffix);
     case PERF_TYPE_TRACEPOINT:
@@ -89,30 +55,49 @@ static int8_t count_bits(uint64_t bits)
     return (int8_t)__builtin_popcountll(bits);
 }
 
-/* The first event decides, since a record's id must be found before its event is known. */
-static void locate_ids(struct attr_table *table, uint64_t type)
+/* A new field can stand anywhere in a sample, so nothing in one could be trusted. */
+static struct error *check_fields_are_known(const struct perf_event_attr *attr)
 {
-    table->sample_id_word = table->trailer_id_word = -1;
+    uint64_t type = attr->sample_type;
+    if (!(type >> SAMPLE_TYPE_BITS) &&
+        !(type & PERF_SAMPLE_READ && attr->read_format >> READ_FORMAT_BITS) &&
+        !(type & PERF_SAMPLE_BRANCH_STACK && attr->branch_sample_type >> BRANCH_TYPE_BITS))
+        return NULL;
+    return error_remedy(
+        error_new(ERROR_UNSUPPORTED, "an event's samples have a field that assay does not know"),
+        "read it with the perf that made it, or record with fewer options");
+}
+
+/* A record's id is found before its event is known, so all events must keep it in one place. */
+static struct error *locate_ids(struct attr_table *table, uint64_t type)
+{
+    int8_t in_sample = -1, in_trailer = -1;
     if (type & PERF_SAMPLE_IDENTIFIER) {
-        table->sample_id_word = 0;
-        table->trailer_id_word = 1;
+        in_sample = 0;
+        in_trailer = 1;
     } else if (type & PERF_SAMPLE_ID) {
-        table->sample_id_word = count_bits(
+        in_sample = count_bits(
             type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
-        table->trailer_id_word =
-            count_bits(type & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+        in_trailer = count_bits(type & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
     }
+    if (table->attrs.count && (in_sample < 0 || in_sample != table->sample_id_word ||
+                               in_trailer != table->trailer_id_word))
+        return error_remedy(error_new(ERROR_INPUT, "its events' samples cannot be told apart"),
+                            "record again with perf's --sample-identifier");
+    table->sample_id_word = in_sample;
+    table->trailer_id_word = in_trailer;
+    return NULL;
 }
 
 static struct event_class class_of(const struct perf_event_attr *attr, size_t index)
 {
-    bool is_clock =
-        attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
+    /* Without a period of its own, a sample is weighed by the attr's, which may be a frequency. */
+    bool has_period = !attr->freq || attr->sample_type & PERF_SAMPLE_PERIOD;
     return (struct event_class){
         .index = (uint32_t)index,
         .is_sampled = true,
         .has_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK,
-        .period_is_time = attr->type == PERF_TYPE_SOFTWARE && is_clock,
+        .period_is_time = event_is_clock(attr) && has_period,
     };
 }
 
@@ -121,7 +106,14 @@ struct error *attr_table_add(struct attr_table *table, const struct perf_event_a
 {
     size_t index = table->attrs.count;
     if (index == ATTRS_MAX)
-        return error_new(ERROR_INPUT, "there are more than %d events", ATTRS_MAX);
+        return error_remedy(error_new(ERROR_INPUT, "it is past the limit of %d events", ATTRS_MAX),
+                            "record fewer");
+    if (id_count > IDS_MAX - table->id_count)
+        return error_remedy(error_new(ERROR_INPUT, "it is past the limit of %d event ids", IDS_MAX),
+                            "record fewer events, threads or CPUs");
+    table->id_count += id_count;
+    TRY(check_fields_are_known(attr));
+    TRY(locate_ids(table, attr->sample_type));
     struct perf_attr *added;
     TRY(ARENA_NEW(&table->storage, added, 1));
     *added = (struct perf_attr){
@@ -137,8 +129,6 @@ struct error *attr_table_add(struct attr_table *table, const struct perf_event_a
     TRY(VECTOR_PUSH(&table->attrs, added));
     for (size_t i = 0; i < id_count; i++)
         TRY(map_put(&table->index_by_id, load_u64((const char *)ids + 8 * i, table->swap), index));
-    if (index == 0)
-        locate_ids(table, attr->sample_type);
     if (!attr->sample_id_all || !(attr->sample_type & PERF_SAMPLE_TIME))
         table->orders_by_place = true;
     return NULL;

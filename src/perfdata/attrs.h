@@ -20,6 +20,7 @@ struct perf_attr {
 struct attr_table {
     VECTOR(struct perf_attr *) attrs;
     struct map index_by_id;
+    size_t id_count;
     bool swap;
     bool orders_by_place; /* some record has no time, so `order` is the reader's to set */
     /* Where a record's id is, in words: from a sample's start, and back from another's end. */
@@ -59,7 +60,7 @@ static inline struct perf_attr *attr_of_id(const struct attr_table *table, uint6
 static inline const struct perf_attr *attr_of_sample(const struct attr_table *table,
                                                      struct record record)
 {
-    if (table->attrs.count <= 1 || table->sample_id_word < 0)
+    if (table->attrs.count <= 1)
         return table->attrs.count ? table->attrs.items[0] : NULL;
     size_t offset = sizeof(struct perf_event_header) + (size_t)table->sample_id_word * 8;
     if (UNLIKELY(offset + 8 > record.size))

@@ -71,13 +71,15 @@ enum perfdata_feature {
     FEATURE_AUXTRACE = 18,
     FEATURE_SAMPLE_TIME = 21,      /* u64 first, u64 last */
     FEATURE_CLOCKID = 23,          /* u64 resolution in ns */
-    FEATURE_DIR_FORMAT = 24,       /* the samples are in data.N files beside this one */
+    FEATURE_DIR_FORMAT = 24,       /* u64 version; in 1, samples are in data.N beside this file */
     FEATURE_COMPRESSED = 27,       /* struct compression_feature */
     FEATURE_CLOCK_DATA = 29,       /* u32 version (1), u32 clockid, u64 wall ns, u64 clockid's ns */
     FEATURE_SIMPLEPERF_META = 129, /* key NUL value NUL, repeated */
     /* assay's own, which perf skips in the file layout. A string: why the recording ends early. */
     FEATURE_INCOMPLETE = 250,
 };
+
+enum { COMPRESSION_ZSTD = 1 };
 
 struct compression_feature {
     uint32_t version;
@@ -89,7 +91,7 @@ struct compression_feature {
 
 static inline struct compression_feature zstd_feature(uint32_t level, uint32_t buffer_size)
 {
-    return (struct compression_feature){.type = 1, level, .ratio = 1, buffer_size};
+    return (struct compression_feature){.type = COMPRESSION_ZSTD, level, .ratio = 1, buffer_size};
 }
 
 /* A path follows, with NULs to pad it. `header.misc` holds the cpu mode. */

@@ -39,7 +39,7 @@ static struct error *check_repairable(const struct recording *recording)
         return error_remedy(
             error_new(ERROR_UNSUPPORTED, "%s is in another machine's byte order", path),
             "repair it on a machine of that kind; assay reads it as it is");
-    if (recording->features[FEATURE_DIR_FORMAT].data)
+    if (recording->has_thread_files)
         return error_remedy(error_new(ERROR_UNSUPPORTED, "%s is spread over several files", path),
                             "assay reads it as it is");
     return NULL;

@@ -78,11 +78,23 @@ static void decode_branches(uint64_t type, struct cursor *cursor, struct event *
         cursor_take_array(cursor, count, 8);
 }
 
+/* Kinds beyond the 32-bit and the 64-bit one put more after the registers. */
+static uint64_t take_register_abi(struct cursor *cursor, uint64_t present,
+                                  struct sample_details *details)
+{
+    uint64_t abi = word_if(cursor, present);
+    if (abi > PERF_SAMPLE_REGS_ABI_64) {
+        details->has_unknown_registers = true;
+        cursor_take(cursor, UINT64_MAX);
+    }
+    return abi;
+}
+
 static void decode_user_state(const struct perf_event_attr *attr, struct cursor *cursor,
                               struct user_state *user, struct sample_details *details)
 {
     const uint8_t *start = cursor->at;
-    user->abi = word_if(cursor, attr->sample_type & PERF_SAMPLE_REGS_USER);
+    user->abi = take_register_abi(cursor, attr->sample_type & PERF_SAMPLE_REGS_USER, details);
     if (user->abi) {
         user->register_mask = attr->sample_regs_user;
         user->registers = (const unaligned_u64 *)cursor_take_array(
@@ -114,7 +126,7 @@ static void decode_tail(const struct perf_event_attr *attr, struct cursor *curso
     }
     details->data_source = word_if(cursor, type & PERF_SAMPLE_DATA_SRC);
     details->transaction = word_if(cursor, type & PERF_SAMPLE_TRANSACTION);
-    details->interrupt_abi = word_if(cursor, type & PERF_SAMPLE_REGS_INTR);
+    details->interrupt_abi = take_register_abi(cursor, type & PERF_SAMPLE_REGS_INTR, details);
     const uint8_t *start = cursor->at;
     if (details->interrupt_abi)
         cursor_take_array(cursor, words_of(attr->sample_regs_intr, UINT64_MAX), 8);
@@ -215,6 +227,16 @@ bool sample_decode(const struct perf_attr *attr, struct record record, struct ev
     if (details)
         *details = (struct sample_details){0};
     return decode_any(attr, record, event, details ? details : &unused);
+}
+
+const char *sample_flaw(const struct perf_attr *attr, struct record record)
+{
+    struct event unused;
+    struct sample_details details;
+    sample_decode(attr, record, &unused, &details);
+    return details.has_unknown_registers
+               ? "a sample has a kind of registers that assay does not know"
+               : "a sample is too short for its fields";
 }
 
 struct sample_details sample_details_of(const struct event *event)

@@ -23,11 +23,12 @@ struct sample_details {
     uint64_t cgroup;
     uint64_t data_page_size;
     uint64_t code_page_size;
+    bool has_unknown_registers; /* so it could not be decoded */
 };
 
 /*
  * Fills all of `event`, which borrows from the record; `order` is its time. `details` may be NULL.
- * False if the record is too short for its fields. A record of the other byte order needs
+ * False if it cannot be decoded. A record of the other byte order needs
  * sample_swap_arrays() before its chain, branches or registers are used.
  */
 bool sample_decode(const struct perf_attr *attr, struct record record, struct event *event,
@@ -54,6 +55,8 @@ static inline void prefetch_records(const uint8_t *at)
     for (int line = 0; line < 3; line++)
         __builtin_prefetch(at + DISTANCE + LINE * line);
 }
+/* Why that failed. */
+const char *sample_flaw(const struct perf_attr *attr, struct record record);
 
 MUST_CHECK struct error *sample_swap_arrays(struct event *event, struct arena *arena);
 

@@ -8,7 +8,7 @@ static const struct perf_attr *attr_of_record(const struct attr_table *table, st
         return NULL;
     const struct perf_attr *first = table->attrs.items[0];
     int back = 8 * table->trailer_id_word;
-    if (table->attrs.count == 1 || !first->trailer_size || back < 0 || back > record.size)
+    if (table->attrs.count == 1 || !first->trailer_size || back > record.size)
         return first;
     const struct perf_attr *attr =
         attr_of_id(table, load_u64(record.data + record.size - back, table->swap));
@@ -105,11 +105,12 @@ enum change_status change_decode(const struct attr_table *table, struct record r
     struct cursor body = record_body(record, table->swap);
     unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     memset(change, 0, sizeof(*change));
+    /* A guest numbers its own processes, which are not the host's. */
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return CHANGE_NONE;
     switch (record.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        if (mode == PERF_RECORD_MISC_GUEST_KERNEL)
-            return CHANGE_NONE;
         decode_mapping(record, &body, change);
         break;
     case PERF_RECORD_COMM:

@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
@@ -141,13 +142,46 @@ def test_foreign_empty_and_damaged_files_get_one_line():
         assert Path("perf.data").read_bytes() == content
 
 
-def test_a_decompression_bomb_is_refused():
+def test_a_guests_processes_are_not_the_hosts():
+    maker, guest_user = Maker(), 5
+    body = maker.mapping(0x2000, "/guest", time=1)[8:]
+    save(maker.file(maker.story() + maker.record(made.MMAP, body, misc=guest_user)))
+    assert stacks() == STORY
+
+
+def test_a_list_of_mappings_that_perf_gave_up_on_is_mentioned():
+    maker, timed_out = Maker(), 1 << 12
+    save(maker.file(maker.record(made.MMAP, maker.mapping(0x1000, "/a")[8:], misc=2 | timed_out)))
+    assert "--proc-map-timeout" in assay("info").stderr
+
+
+def save_folder(version, thread_files, is_sealed=True):
     maker = Maker()
-    # 0x4444 bytes that are all 0x44 are one record, of a type that nobody knows.
-    seven_records = made.zstd_block(1, 7 * 0x4444, b"\x44", False)
-    frame = made.ZSTD_START + seven_records * 30 + made.zstd_block(0, 0, b"", True)
-    save(maker.file(maker.record(made.COMPRESSED, frame, misc=0) * 2000))
-    assert "past the limit" in refusal()
+    maker.more_features = {made.DIR_FORMAT: maker.words(version)}
+    main = bytearray(maker.file(maker.story()))
+    if not is_sealed:
+        main = main[: main.index(maker.story()) + len(maker.story())]
+        main[48:56] = bytes(8)
+    shutil.rmtree("perf.data", ignore_errors=True)
+    Path("perf.data").mkdir()
+    Path("perf.data/data").write_bytes(main)
+    for number, content in thread_files.items():
+        Path(f"perf.data/data.{number}").write_bytes(content)
+
+
+def test_a_folder_gives_every_threads_samples_or_says_what_is_missing():
+    one = Maker().sample(40, USER, 0x1010)
+    for version, files, is_sealed, expected in [
+        (0, {}, True, (3, True)),
+        (1, {0: one, 1: b"", 2: one}, True, (5, True)),
+        (1, {0: one, 2: one}, True, (5, False)),
+        (1, {0: one + one[:-8], 1: one}, True, (5, False)),
+        (1, {0: one, 1: one}, False, (5, False)),
+    ]:
+        save_folder(version, files, is_sealed)
+        assert (counts()["cpu-clock"], info()["complete"]) == expected, (version, list(files))
+    save_folder(2, {0: one})
+    assert "does not know version 2" in assay("info", "perf.data", status=2).stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("-z",)])

@@ -1,13 +1,19 @@
 #include "perfdata/read/expand.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "perfdata/read/index.h"
+#include "perfdata/read/replay.h"
 #include "perfdata/read/spool.h"
 
 enum { STREAM_BUFFER_SIZE = 512 << 10 };
+
+/* Forks, mappings and the like stay in memory. A real one takes over a byte for its time alone. */
+enum { STATE_RECORDS_ALWAYS_ALLOWED = 1 << 20, STATE_RECORDS_PER_BYTE_MAX = 2 };
 
 struct error *expander_take(struct recording *recording, struct expander **expander)
 {
@@ -97,12 +103,35 @@ struct stream {
     uint64_t offset; /* of the record being read */
     uint64_t read;
     uint64_t written;
+    uint64_t state_records;
 };
 
 static struct error *stream_damaged(const struct stream *stream, const char *what)
 {
     return error_remedy(error_at(stream->path, stream->offset, "%s", what),
                         "the file is damaged: copy it again, or record again");
+}
+
+static struct error *past_limit(const struct stream *stream, const char *what)
+{
+    return error_remedy(error_at(stream->path, stream->offset, "it is past the limit on %s", what),
+                        "record without compression");
+}
+
+static struct error *explain_zstd_failure(const struct stream *stream, size_t result)
+{
+    struct bytes feature = stream->recording->features[FEATURE_COMPRESSED];
+    size_t type_at = offsetof(struct compression_feature, type);
+    if (feature.size >= sizeof(struct compression_feature) &&
+        load_u32(feature.data + type_at, stream->recording->attrs.swap) != COMPRESSION_ZSTD)
+        return error_remedy(
+            error_at(stream->path, stream->offset, "it is compressed by something other than zstd"),
+            "record without compression");
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return error_no_memory();
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return past_limit(stream, "zstd's window, 128 MB");
+    return stream_damaged(stream, "a compressed record cannot be expanded");
 }
 
 static struct error *pass_on_whole_records(struct stream *stream)
@@ -115,8 +144,10 @@ static struct error *pass_on_whole_records(struct stream *stream)
     enum record_fit fit;
     while ((fit = record_check(at, end, stream->recording->attrs.swap, &record, &extent)) ==
                RECORD_WHOLE &&
-           !record_is_compressed(record))
+           !record_is_compressed(record)) {
+        stream->state_records += is_worth_replaying(record);
         at += extent;
+    }
     if (fit != RECORD_CUT || end - at > UINT16_MAX)
         return stream_damaged(stream, "a compressed record holds something other than records");
     out_bytes(stream->out, start, (size_t)(at - start));
@@ -124,9 +155,10 @@ static struct error *pass_on_whole_records(struct stream *stream)
     memmove(start, at, (size_t)(end - at));
     stream->expander->buffer.count = (size_t)(end - at);
     if (expands_too_far(stream->read, stream->written))
-        return error_at(stream->path, stream->offset,
-                        "it expands to more than %d times its size, which is past the limit",
-                        EXPANSION_RATIO_MAX);
+        return past_limit(stream, "how far compressed data may expand");
+    if (stream->state_records >
+        STATE_RECORDS_ALWAYS_ALLOWED + STATE_RECORDS_PER_BYTE_MAX * stream->read)
+        return past_limit(stream, "how many forks and mappings compressed data may hold");
     return stream->out->failure ? out_flush(stream->out) : NULL;
 }
 
@@ -141,8 +173,9 @@ static struct error *expand_piece(struct stream *stream, struct record record)
     for (bool filled = true; filled || input.pos < input.size;) {
         ZSTD_outBuffer output = {expander->buffer.items, STREAM_BUFFER_SIZE,
                                  expander->buffer.count};
-        if (ZSTD_isError(ZSTD_decompressStream(expander->context, &output, &input)))
-            return stream_damaged(stream, "a compressed record cannot be expanded");
+        size_t result = ZSTD_decompressStream(expander->context, &output, &input);
+        if (ZSTD_isError(result))
+            return explain_zstd_failure(stream, result);
         filled = output.pos == output.size;
         expander->buffer.count = output.pos;
         TRY(pass_on_whole_records(stream));
@@ -150,6 +183,18 @@ static struct error *expand_piece(struct stream *stream, struct record record)
     struct recording *recording = stream->recording;
     recording->largest_expansion = GREATER(recording->largest_expansion, stream->written - before);
     return NULL;
+}
+
+static struct error *end_early(struct stream *stream, enum record_fit fit, struct bytes rest)
+{
+    struct recording *recording = stream->recording;
+    /* No header says how long a thread's file is, so one that stops short was cut. */
+    if (fit == RECORD_CUT && stream->path != recording->source.path) {
+        recording_mark_incomplete(recording, "a data.N file ends in the middle of a record");
+        return NULL;
+    }
+    const char *damage = judge_early_end(recording, fit, rest, stream->offset);
+    return damage ? stream_damaged(stream, damage) : NULL;
 }
 
 /* Cuts `data`, which starts at `offset` in its file, back to its whole records. */
@@ -166,10 +211,7 @@ static struct error *expand_data(struct stream *stream, struct bytes *data, uint
         stream->offset = offset + (uint64_t)(at - data->data);
         enum record_fit fit = record_check(at, end, recording->attrs.swap, &record, &extent);
         if (fit != RECORD_WHOLE) {
-            const char *damage =
-                judge_early_end(recording, fit, (struct bytes){at, end - at}, stream->offset);
-            if (damage)
-                return stream_damaged(stream, damage);
+            TRY(end_early(stream, fit, (struct bytes){at, end - at}));
             break;
         }
         stream->read += extent;
@@ -188,25 +230,39 @@ static struct error *expand_data(struct stream *stream, struct bytes *data, uint
     return NULL;
 }
 
-/* `perf record --threads` leaves each thread's records in a file of their own. */
+static struct error *expand_thread_file(struct stream *stream, const char *path)
+{
+    CLEANUP(unmap_file) struct bytes file = {0};
+    TRY(ALLOCATED(stream->path = path));
+    TRY(map_file(path, &file));
+    stream->recording->source.size += file.size;
+    struct bytes data = file;
+    return data.size ? expand_data(stream, &data, 0) : NULL;
+}
+
+/* `perf record --threads` leaves each thread's records in a file of their own, numbered from 0. */
 static struct error *expand_thread_files(struct stream *stream)
 {
     struct recording *recording = stream->recording;
-    for (unsigned i = 0;; i++) {
-        stream->path = arena_format(&recording->storage, "%s.%u", recording->source.path, i);
-        TRY(ALLOCATED(stream->path));
-        if (!is_regular_file(stream->path)) {
-            if (i == 0)
-                recording_mark_incomplete(recording, "the data.N files beside it are missing");
-            return NULL;
-        }
-        CLEANUP(unmap_file) struct bytes file = {0};
-        TRY(map_file(stream->path, &file));
-        recording->source.size += file.size;
-        struct bytes data = file;
-        if (data.size)
-            TRY(expand_data(stream, &data, 0));
+    struct arena *arena = &recording->storage;
+    const char *path = recording->source.path;
+    const char *base = path_base(path);
+    const char *folder = arena_format(arena, "%.*s.", (int)(base - path), path);
+    AUTO_VECTOR string_vector names = {0};
+    TRY(ALLOCATED(folder));
+    TRY(list_folder(folder, arena, &names));
+    uint64_t found = 0, number = 0, highest = 0;
+    VECTOR_EACH (name, &names) {
+        const char *suffix = starts_with(*name, base) ? *name + strlen(base) : "";
+        if (*suffix != '.' || !parse_u64(suffix + 1, &number))
+            continue;
+        found++;
+        highest = GREATER(highest, number);
+        TRY(expand_thread_file(stream, arena_format(arena, "%s%s", path, suffix)));
     }
+    if (found <= highest)
+        recording_mark_incomplete(recording, "data.N files beside it are missing");
+    return NULL;
 }
 
 static struct error *expand_all(struct stream *stream)
@@ -214,7 +270,7 @@ static struct error *expand_all(struct stream *stream)
     struct recording *recording = stream->recording;
     TRY(VECTOR_RESERVE(&stream->expander->buffer, STREAM_BUFFER_SIZE));
     TRY(expand_data(stream, &recording->data, recording->data_offset));
-    return recording->features[FEATURE_DIR_FORMAT].data ? expand_thread_files(stream) : NULL;
+    return recording->has_thread_files ? expand_thread_files(stream) : NULL;
 }
 
 struct error *expand_recording(struct recording *recording)

@@ -211,8 +211,22 @@ static void judge_completeness(struct recording *recording)
         recording_mark_incomplete(recording, "its recorder never finished it");
 }
 
+/* What `perf stat record` writes would pass for a recording in which nothing happened. */
+static struct error *refuse_counts(const struct recording *recording)
+{
+    VECTOR_EACH (attr, &recording->attrs.attrs)
+        if ((*attr)->attr.sample_period)
+            return NULL;
+    if (!recording->attrs.attrs.count)
+        return NULL;
+    return error_remedy(
+        error_new(ERROR_UNSUPPORTED, "%s holds counts, and no samples", recording->source.path),
+        "read it with 'perf stat report', or count with 'assay stat'");
+}
+
 struct error *apply_features(struct recording *recording)
 {
+    TRY(refuse_counts(recording));
     TRY(read_machine(recording));
     TRY(read_simpleperf_names(recording));
     read_event_names(recording);

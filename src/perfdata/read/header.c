@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { MAGIC_SIZE = 8, IDS_MAX = 1 << 24 };
+enum { MAGIC_SIZE = 8 };
 
 static const char cut_data[] = "it is shorter than its header says";
 static const char cut_description[] = "the description at its end is cut short";
@@ -53,7 +53,6 @@ static struct error *read_attrs(struct recording *recording, struct perfdata_sec
     struct bytes entries = section_bytes(recording, section);
     if (!entries.data)
         return too_short(recording, "list of events");
-    uint64_t id_count = 0;
     for (struct cursor cursor = cursor_over(entries.data, entries.size, swap);
          cursor_left(&cursor) >= entry_size;) {
         uint64_t offset = (uint64_t)(cursor.at - recording->file.data);
@@ -61,8 +60,8 @@ static struct error *read_attrs(struct recording *recording, struct perfdata_sec
         stored.data = cursor_take(&cursor, stored.size);
         struct perf_event_attr attr = attr_from_bytes(stored, swap);
         struct bytes ids = section_bytes(recording, cursor_section(&cursor));
-        if (!ids.data || (id_count += ids.size / 8) > IDS_MAX)
-            return error_at(path, offset, "an event's ids are outside the file, or too many");
+        if (!ids.data)
+            return too_short(recording, "list of event ids");
         TRY(error_context(attr_table_add(&recording->attrs, &attr, NULL, ids.data, ids.size / 8),
                           "%s: offset %" PRIu64, path, offset));
     }
@@ -81,12 +80,10 @@ static void read_feature_bits(struct cursor *header, uint64_t bits[FEATURE_BITS 
             bits[i] = bits[i] << 32 | bits[i] >> 32;
 }
 
-static void locate_features(struct recording *recording, struct cursor *header)
+static void locate_features(struct recording *recording, const uint64_t bits[FEATURE_BITS / 64])
 {
-    uint64_t bits[FEATURE_BITS / 64];
-    read_feature_bits(header, bits);
     struct cursor table = {recording->data.data + recording->data.size,
-                           recording->file.data + recording->file.size, header->swap, false};
+                           recording->file.data + recording->file.size, recording->attrs.swap};
     for (int feature = 0; feature < FEATURE_BITS; feature++) {
         if (!(bits[feature / 64] >> feature % 64 & 1))
             continue;
@@ -115,6 +112,20 @@ static bool fall_back_on_records(struct recording *recording, struct perfdata_se
     return true;
 }
 
+/* Version 0 has all in one file. A perf that was killed leaves the bit, but no version. */
+static struct error *read_folder_version(struct recording *recording)
+{
+    struct bytes feature = recording->features[FEATURE_DIR_FORMAT];
+    uint64_t version = feature.size >= 8 ? load_u64(feature.data, recording->attrs.swap) : 1;
+    recording->has_thread_files = version == 1;
+    if (version <= 1)
+        return NULL;
+    return error_remedy(error_new(ERROR_UNSUPPORTED,
+                                  "%s: assay does not know version %" PRIu64 " of perf's folders",
+                                  recording->source.path, version),
+                        "record without --threads");
+}
+
 static struct error *read_file_header(struct recording *recording, struct cursor *header)
 {
     uint64_t attr_size = cursor_u64(header);
@@ -132,12 +143,14 @@ static struct error *read_file_header(struct recording *recording, struct cursor
     recording->data_offset = data.offset;
     recording->data =
         (struct bytes){recording->file.data + data.offset, recording->is_sealed ? data.size : left};
+    uint64_t bits[FEATURE_BITS / 64];
+    read_feature_bits(header, bits);
     if (recording->is_sealed)
-        locate_features(recording, header);
+        locate_features(recording, bits);
     else
         recording_mark_incomplete(recording,
                                   data.size ? cut_data : "its recorder never finished it");
-    return NULL;
+    return bits[0] >> FEATURE_DIR_FORMAT & 1 ? read_folder_version(recording) : NULL;
 }
 
 struct error *read_header(struct recording *recording)

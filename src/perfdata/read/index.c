@@ -15,6 +15,9 @@ enum {
     SEGMENT_SIZE = 4 << 20,
     SEGMENTS_AT_ONCE = 64,
     CHUNK_SIZE = 512 << 10,
+    /* The records that a segment may hold in memory, against its size as stored. */
+    KEPT_ALWAYS_ALLOWED = 32 << 20,
+    KEPT_RATIO_MAX = 64,
     GUESS_RECORDS = 12,
     RECORD_TYPE_PLAUSIBLE_MAX = 95,
 };
@@ -149,7 +152,9 @@ static struct error *hop_chunks(struct recording *recording, struct segment *seg
         segment->end += chunk.size;
         segment->expanded_size += chunk.expanded_size;
         /* A segment may be a wrong guess, so refusing is left to the pass that reads in order. */
-        if (expands_too_far(segment->end - segment->start, segment->expanded_size))
+        uint64_t size = segment->end - segment->start;
+        if (expands_too_far(size, segment->expanded_size) ||
+            segment->kept.count > KEPT_ALWAYS_ALLOWED + KEPT_RATIO_MAX * size)
             segment->needs_stream = true;
     }
     return NULL;
@@ -302,7 +307,7 @@ static struct error *index_records(struct recording *recording, bool *needs_stre
 
 struct error *index_recording(struct recording *recording)
 {
-    bool needs_stream = recording->features[FEATURE_DIR_FORMAT].data;
+    bool needs_stream = recording->has_thread_files;
     recording->records = recording->data;
     if (!needs_stream)
         TRY(index_records(recording, &needs_stream));

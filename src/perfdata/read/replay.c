@@ -54,6 +54,11 @@ static struct error *replay_change(struct replay *replay, struct record record, 
     enum change_status status = change_decode(&recording->attrs, record, &change);
     if (status != CHANGE_DECODED)
         return status == CHANGE_NONE ? NULL : recording_damaged(recording, offset, too_short);
+    if (change.kind == CHANGE_MAP && record.misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT)
+        notice_warn(recording->notices,
+                    "%s: perf gave up listing a process's mappings, so some samples have no names; "
+                    "record with a longer --proc-map-timeout",
+                    recording->source.path);
     if (change.name)
         TRY(store_name(replay, &change.name));
     TRY(VECTOR_PUSH(&replay->keys, (struct change_key){change.order, place, replay->keys.count}));

@@ -100,7 +100,7 @@ static struct error *take_sample(struct chunk_scan *scan, struct record record, 
         return NULL;
     }
     if (UNLIKELY(!sample_decode(attr, record, event, NULL)))
-        return damaged(scan, "a sample is too short for its fields");
+        return damaged(scan, sample_flaw(attr, record));
     if (UNLIKELY(attr->swap))
         TRY(sample_swap_arrays(event, &scan->arrays));
     if (UNLIKELY(sample_defers_chain(event)))

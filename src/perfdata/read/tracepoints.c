@@ -1,10 +1,15 @@
 #include "perfdata/read/tracepoints.h"
 
+#include <limits.h>
+
+enum { FORMATS_MAX = 1 << 16 };
+
 struct tracing_reader {
     struct recording *recording;
     struct cursor cursor;
     struct tracepoint_abi abi;
     struct map by_id; /* to a struct tracepoint */
+    size_t format_count;
 };
 
 static struct bytes cursor_file(struct cursor *cursor)
@@ -17,10 +22,18 @@ static struct bytes cursor_file(struct cursor *cursor)
 static struct error *read_system(struct tracing_reader *reader, const char *system)
 {
     struct recording *recording = reader->recording;
+    /* Each of its formats keeps a copy of the name. */
+    if (strlen(system) > NAME_MAX)
+        cursor_take(&reader->cursor, UINT64_MAX);
     for (uint32_t left = cursor_u32(&reader->cursor); left; left--) {
         struct bytes format = cursor_file(&reader->cursor);
         if (reader->cursor.overrun)
             break;
+        if (++reader->format_count > FORMATS_MAX)
+            return error_remedy(error_new(ERROR_INPUT,
+                                          "%s is past the limit of %d tracepoint formats",
+                                          recording->source.path, FORMATS_MAX),
+                                "record fewer events");
         struct tracepoint *tracepoint;
         TRY(ARENA_NEW(&recording->storage, tracepoint, 1));
         struct error *error =
