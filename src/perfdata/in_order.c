@@ -3,18 +3,17 @@
  * in order. Chunks are queued by their earliest event, and a chunk's runs join the merge when it
  * gets that far. Unlike trusting the recorder's rounds, this is exact however late an event is.
  *
- * Piece N has as many events as chunk N of the queue, and whoever takes it first loads one chunk.
- * So pieces are about equal work, and only the merging is done by one thread at a time.
+ * Whoever takes a piece first loads the next few chunks, and then merges what no unloaded chunk
+ * can precede. So threads mostly work on events that are in their own caches, and only the merging
+ * is done by one at a time.
  */
 #include "perfdata/in_order.h"
-
-#include <stdatomic.h>
 
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "perfdata/read/scan.h"
 
-enum { EVENTS_AT_ONCE = 64 };
+enum { CHUNKS_AT_ONCE = 3, EVENTS_AT_ONCE = 64 };
 
 struct rank {
     int64_t order;
@@ -36,22 +35,16 @@ struct loaded_chunk {
     VECTOR(struct event) events;
     run_vector runs;
     size_t runs_left;
-    size_t last_piece;         /* that has any of its events, once no runs are left */
-    struct loaded_chunk *next; /* in a list */
+    /* Once no runs are left, these are the pieces that may have its events. */
+    size_t first_piece;
+    size_t last_piece;
 };
 
-struct queued_chunk {
-    struct rank earliest;
-    size_t index;
-    size_t event_count;
-    pthread_mutex_t loading; /* over all that follows */
-    bool was_tried;
-    struct loaded_chunk *loaded;
-    struct error *error; /* kept until the merge gets here */
-};
-
-struct taken_piece {
-    size_t index;
+/* One for each worker. */
+struct taker {
+    VECTOR(struct loaded_chunk *) chunks; /* those in use, then the spare ones */
+    size_t chunks_in_use;
+    size_t piece;
     VECTOR(const struct event *) events;
 };
 
@@ -59,20 +52,15 @@ struct ordered_reader {
     struct recording *recording;
     struct time_window window;
     bool with_sideband;
-    VECTOR(struct queued_chunk) queue;
-    atomic_size_t next_to_load;
+    VECTOR(struct rank) queue; /* each chunk's earliest */
 
-    pthread_mutex_t memory_lock;
-    VECTOR(struct loaded_chunk *) made;
-    struct loaded_chunk *spare;
-
-    struct turns merging; /* over all that follows */
-    size_t next_to_merge;
-    run_vector heap;             /* the earliest first */
-    struct loaded_chunk *merged; /* whose events may still be in use */
-    struct taken_piece taken[THREADS_MAX];
+    struct turns merging; /* over all that follows, apart from a taker's own chunks */
+    run_vector heap;      /* the earliest first */
+    struct taker takers[THREADS_MAX];
     bool has_failed;
 };
+
+static const struct rank after_all = {INT64_MAX, UINT64_MAX};
 
 static bool precedes(struct rank a, struct rank b)
 {
@@ -92,23 +80,24 @@ static struct error *measure_chunk(void *context, unsigned worker, size_t index)
     struct ordered_reader *reader = context;
     if (worker == 0)
         notice_progress(reader->recording->notices, "ordering", index, reader->queue.count);
-    struct queued_chunk queued = {.earliest = {INT64_MAX, (uint64_t)index << 32}, .index = index};
+    struct rank earliest = after_all;
     CLEANUP(chunk_scan_close) struct chunk_scan scan = {0};
     struct event events[EVENTS_AT_ONCE];
     TRY(open_chunk(reader, &scan, index));
-    for (size_t count = 1; count; queued.event_count += count) {
+    for (size_t count = 1; count;) {
         TRY(chunk_scan_next(&scan, reader->window, events, EVENTS_AT_ONCE, &count));
         for (size_t i = 0; i < count; i++)
-            queued.earliest.order = LESSER(queued.earliest.order, events[i].order);
+            earliest =
+                (struct rank){LESSER(earliest.order, events[i].order), (uint64_t)index << 32};
     }
-    reader->queue.items[index] = queued;
+    reader->queue.items[index] = earliest;
     return NULL;
 }
 
-static int compare_chunks(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
-    const struct queued_chunk *a = left, *b = right;
-    return COMPARE(a->earliest.order, b->earliest.order) ?: COMPARE(a->index, b->index);
+    const struct rank *a = left, *b = right;
+    return COMPARE(a->order, b->order) ?: COMPARE(a->place, b->place);
 }
 
 static struct error *queue_chunks(struct ordered_reader *reader)
@@ -117,13 +106,9 @@ static struct error *queue_chunks(struct ordered_reader *reader)
     TRY(VECTOR_EXTEND_TO(&reader->queue, count));
     TRY(parallel_for(default_thread_count(), count, measure_chunk, reader));
     notice_progress(reader->recording->notices, "ordering", 1, 1);
-    reader->queue.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (reader->queue.items[i].event_count)
-            reader->queue.items[reader->queue.count++] = reader->queue.items[i];
-    VECTOR_SORT(&reader->queue, compare_chunks);
-    VECTOR_EACH (queued, &reader->queue)
-        pthread_mutex_init(&queued->loading, NULL);
+    VECTOR_SORT(&reader->queue, compare_ranks);
+    while (reader->queue.count && !precedes(*VECTOR_LAST(&reader->queue), after_all))
+        reader->queue.count--;
     return NULL;
 }
 
@@ -133,8 +118,7 @@ struct error *ordered_reader_create(struct source *source, struct time_window wi
     struct ordered_reader *created;
     TRY(ALLOCATE(created, 1));
     *created =
-        (struct ordered_reader){recording_of(source), window, with_sideband,
-                                .memory_lock = PTHREAD_MUTEX_INITIALIZER, .merging = FIRST_TURN};
+        (struct ordered_reader){recording_of(source), window, with_sideband, .merging = FIRST_TURN};
     struct error *error = queue_chunks(created);
     if (error)
         ordered_reader_destroy(created);
@@ -148,17 +132,16 @@ void ordered_reader_destroy(struct ordered_reader *reader)
     if (!reader)
         return;
     notice_progress(reader->recording->notices, "reading events", 1, 1);
-    VECTOR_EACH (chunk, &reader->made) {
-        chunk_scan_close(&(*chunk)->scan);
-        VECTOR_FREE(&(*chunk)->events);
-        VECTOR_FREE(&(*chunk)->runs);
-        free(*chunk);
+    for (struct taker *taker = reader->takers; taker < reader->takers + THREADS_MAX; taker++) {
+        VECTOR_EACH (chunk, &taker->chunks) {
+            chunk_scan_close(&(*chunk)->scan);
+            VECTOR_FREE(&(*chunk)->events);
+            VECTOR_FREE(&(*chunk)->runs);
+            free(*chunk);
+        }
+        VECTOR_FREE(&taker->chunks);
+        VECTOR_FREE(&taker->events);
     }
-    VECTOR_EACH (queued, &reader->queue)
-        error_free(queued->error);
-    for (size_t i = 0; i < THREADS_MAX; i++)
-        VECTOR_FREE(&reader->taken[i].events);
-    VECTOR_FREE(&reader->made);
     VECTOR_FREE(&reader->queue);
     VECTOR_FREE(&reader->heap);
     free(reader);
@@ -166,21 +149,7 @@ void ordered_reader_destroy(struct ordered_reader *reader)
 
 size_t ordered_piece_count(const struct ordered_reader *reader)
 {
-    return reader->queue.count;
-}
-
-/* Loading, which any number of threads do at once. */
-
-static struct error *take_memory(struct ordered_reader *reader, struct loaded_chunk **chunk)
-{
-    if (reader->spare) {
-        *chunk = reader->spare;
-        reader->spare = (*chunk)->next;
-        return NULL;
-    }
-    TRY(VECTOR_RESERVE(&reader->made, 1));
-    TRY(ALLOCATE(*chunk, 1));
-    return VECTOR_PUSH(&reader->made, *chunk);
+    return (reader->queue.count + CHUNKS_AT_ONCE - 1) / CHUNKS_AT_ONCE;
 }
 
 static struct error *find_runs(struct loaded_chunk *chunk, uint64_t place)
@@ -196,40 +165,36 @@ static struct error *find_runs(struct loaded_chunk *chunk, uint64_t place)
     return NULL;
 }
 
-static struct error *load(struct ordered_reader *reader, struct queued_chunk *queued)
+static struct error *load_chunk(const struct ordered_reader *reader, struct loaded_chunk *chunk,
+                                uint64_t place)
 {
-    pthread_mutex_lock(&reader->memory_lock);
-    struct error *error = take_memory(reader, &queued->loaded);
-    pthread_mutex_unlock(&reader->memory_lock);
-    TRY(error);
-    struct loaded_chunk *chunk = queued->loaded;
     chunk_scan_close(&chunk->scan);
     chunk->events.count = 0;
-    TRY(VECTOR_RESERVE(&chunk->events, queued->event_count));
-    TRY(open_chunk(reader, &chunk->scan, queued->index));
-    TRY(chunk_scan_next(&chunk->scan, reader->window, chunk->events.items, queued->event_count,
-                        &chunk->events.count));
-    return find_runs(chunk, queued->earliest.place);
+    TRY(open_chunk(reader, &chunk->scan, place >> 32));
+    for (size_t count = 1; count; chunk->events.count += count) {
+        TRY(VECTOR_RESERVE(&chunk->events, EVENTS_AT_ONCE));
+        TRY(chunk_scan_next(&chunk->scan, reader->window, chunk->events.items + chunk->events.count,
+                            EVENTS_AT_ONCE, &count));
+    }
+    return find_runs(chunk, place);
 }
 
-/* If another thread is at it, this waits. */
-static void load_once(struct ordered_reader *reader, struct queued_chunk *queued)
+static struct error *load_chunks(const struct ordered_reader *reader, struct taker *taker,
+                                 size_t piece)
 {
-    pthread_mutex_lock(&queued->loading);
-    if (!queued->was_tried)
-        queued->error = load(reader, queued);
-    queued->was_tried = true;
-    pthread_mutex_unlock(&queued->loading);
+    size_t end = LESSER((piece + 1) * CHUNKS_AT_ONCE, reader->queue.count);
+    for (size_t position = piece * CHUNKS_AT_ONCE; position < end; position++) {
+        if (taker->chunks_in_use == taker->chunks.count) {
+            TRY(VECTOR_RESERVE(&taker->chunks, 1));
+            TRY(ALLOCATE(taker->chunks.items[taker->chunks.count], 1));
+            taker->chunks.count++;
+        }
+        struct loaded_chunk *chunk = taker->chunks.items[taker->chunks_in_use++];
+        chunk->first_piece = piece;
+        TRY(load_chunk(reader, chunk, reader->queue.items[position].place));
+    }
+    return NULL;
 }
-
-static void load_next(struct ordered_reader *reader)
-{
-    size_t next = atomic_fetch_add(&reader->next_to_load, 1);
-    if (next < reader->queue.count)
-        load_once(reader, &reader->queue.items[next]);
-}
-
-/* Merging, which threads do in turn. */
 
 static struct error *heap_push(run_vector *heap, struct run run)
 {
@@ -253,98 +218,92 @@ static inline void heap_replace_first(struct run *heap, size_t count, struct run
     heap[at] = run;
 }
 
-/* Where many rings overlap, loading falls behind once, and from then on stays that far ahead. */
-static struct error *admit_next_chunk(struct ordered_reader *reader)
+static void merge_before(run_vector *runs, struct rank limit, size_t wanted, struct taker *taker)
 {
-    struct queued_chunk *queued = &reader->queue.items[reader->next_to_merge++];
-    while (reader->next_to_load < reader->next_to_merge)
-        load_next(reader);
-    load_once(reader, queued);
-    TRY(TAKE(queued->error));
-    VECTOR_EACH (run, &queued->loaded->runs)
-        TRY(heap_push(&reader->heap, *run));
-    return NULL;
-}
-
-static void end_run(struct ordered_reader *reader, struct loaded_chunk *chunk, size_t piece)
-{
-    if (--chunk->runs_left)
-        return;
-    chunk->last_piece = piece;
-    chunk->next = reader->merged;
-    reader->merged = chunk;
-}
-
-static void merge_before(struct ordered_reader *reader, struct rank limit, size_t wanted,
-                         struct taken_piece *piece)
-{
-    struct run *heap = reader->heap.items;
-    size_t runs = reader->heap.count;
-    size_t count = piece->events.count;
-    while (count < wanted && runs && precedes(heap->rank, limit)) {
+    struct run *heap = runs->items;
+    size_t run_count = runs->count;
+    size_t count = 0;
+    while (count < wanted && run_count && precedes(heap->rank, limit)) {
         struct run run = *heap;
-        piece->events.items[count++] = run.next++;
+        taker->events.items[count++] = run.next++;
         if (LIKELY(run.next < run.end)) {
             run.rank.order = run.next->order;
         } else {
-            end_run(reader, run.chunk, piece->index);
-            run = heap[--runs];
+            run.chunk->runs_left--;
+            run.chunk->last_piece = taker->piece;
+            run = heap[--run_count];
         }
-        heap_replace_first(heap, runs, run);
+        heap_replace_first(heap, run_count, run);
     }
-    reader->heap.count = runs;
-    piece->events.count = count;
+    runs->count = run_count;
+    taker->events.count = count;
 }
 
-static struct error *merge_piece(struct ordered_reader *reader, struct taken_piece *piece)
+/* The taker's chunks from `first_new` on join the merge. */
+static struct error *merge_piece(struct ordered_reader *reader, struct taker *taker,
+                                 size_t first_new)
 {
-    size_t wanted = reader->queue.items[piece->index].event_count;
-    TRY(VECTOR_RESERVE(&piece->events, wanted));
-    while (reader->next_to_merge < reader->queue.count) {
-        merge_before(reader, reader->queue.items[reader->next_to_merge].earliest, wanted, piece);
-        if (piece->events.count == wanted)
-            return NULL;
-        TRY(admit_next_chunk(reader));
+    size_t added = 0;
+    for (size_t i = first_new; i < taker->chunks_in_use; i++) {
+        added += taker->chunks.items[i]->events.count;
+        VECTOR_EACH (run, &taker->chunks.items[i]->runs)
+            TRY(heap_push(&reader->heap, *run));
     }
-    merge_before(reader, (struct rank){INT64_MAX, UINT64_MAX}, wanted, piece);
+    /* Where many rings overlap, all their events come free at once; later pieces share them. */
+    size_t wanted = added + added / 4;
+    size_t first_unloaded = (taker->piece + 1) * CHUNKS_AT_ONCE;
+    bool is_last = first_unloaded >= reader->queue.count;
+    if (is_last)
+        VECTOR_EACH (run, &reader->heap)
+            wanted += (size_t)(run->end - run->next);
+    TRY(VECTOR_RESERVE(&taker->events, wanted));
+    merge_before(&reader->heap, is_last ? after_all : reader->queue.items[first_unloaded], wanted,
+                 taker);
     return NULL;
 }
 
-static void spare_unused_chunks(struct ordered_reader *reader)
+static bool is_needed_by_others(const struct ordered_reader *reader, const struct taker *taker,
+                                const struct loaded_chunk *chunk)
 {
-    size_t oldest_in_use = SIZE_MAX;
-    for (const struct taken_piece *piece = reader->taken; piece < reader->taken + THREADS_MAX;
-         piece++)
-        if (piece->events.count)
-            oldest_in_use = LESSER(oldest_in_use, piece->index);
-    pthread_mutex_lock(&reader->memory_lock);
-    for (struct loaded_chunk **link = &reader->merged, *chunk; (chunk = *link);) {
-        if (chunk->last_piece >= oldest_in_use) {
-            link = &chunk->next;
+    if (chunk->runs_left)
+        return true;
+    for (const struct taker *other = reader->takers; other < reader->takers + THREADS_MAX; other++)
+        if (other != taker && other->events.count && other->piece >= chunk->first_piece &&
+            other->piece <= chunk->last_piece)
+            return true;
+    return false;
+}
+
+/* A spare chunk keeps its events until its taker is done with this piece. */
+static void spare_chunks(const struct ordered_reader *reader, struct taker *taker)
+{
+    for (size_t i = taker->chunks_in_use; i--;) {
+        struct loaded_chunk *chunk = taker->chunks.items[i];
+        if (is_needed_by_others(reader, taker, chunk))
             continue;
-        }
-        *link = chunk->next;
-        chunk->next = reader->spare;
-        reader->spare = chunk;
+        taker->chunks.items[i] = taker->chunks.items[--taker->chunks_in_use];
+        taker->chunks.items[taker->chunks_in_use] = chunk;
     }
-    pthread_mutex_unlock(&reader->memory_lock);
 }
 
 struct error *ordered_piece_take(struct ordered_reader *reader, unsigned worker, size_t index,
                                  struct ordered_piece *piece)
 {
     if (worker == 0)
-        notice_progress(reader->recording->notices, "reading events", index, reader->queue.count);
-    load_next(reader);
+        notice_progress(reader->recording->notices, "reading events", index,
+                        ordered_piece_count(reader));
+    struct taker *taker = &reader->takers[worker];
+    size_t first_new = taker->chunks_in_use;
+    struct error *error = load_chunks(reader, taker, index);
 
     turns_wait(&reader->merging, index);
-    struct taken_piece *taken = &reader->taken[worker];
-    taken->index = index;
-    taken->events.count = 0;
-    spare_unused_chunks(reader);
-    struct error *error = reader->has_failed ? NULL : merge_piece(reader, taken);
+    taker->piece = index;
+    taker->events.count = 0;
+    if (!error && !reader->has_failed)
+        error = merge_piece(reader, taker, first_new);
     reader->has_failed |= error != NULL;
-    *piece = (struct ordered_piece){taken->events.items, taken->events.count};
+    spare_chunks(reader, taker);
+    *piece = (struct ordered_piece){taker->events.items, taker->events.count};
     turns_pass(&reader->merging);
     return error;
 }

@@ -18,6 +18,18 @@ struct ordered_piece {
     size_t count;
 };
 
+/* For going through a piece in order: it is too large for the nearer caches. */
+static inline const struct event *ordered_event(struct ordered_piece piece, size_t index)
+{
+    enum { AHEAD = 16 };
+    if (LIKELY(index + AHEAD < piece.count)) {
+        __builtin_prefetch(piece.events[index + AHEAD]);
+        __builtin_prefetch(&piece.events[index + AHEAD]->user);
+        __builtin_prefetch(piece.events[index + AHEAD / 2]->chain);
+    }
+    return piece.events[index];
+}
+
 /*
  * Each index is to be taken once, as parallel_for() deals them: the call waits for the earlier
  * ones. The piece lasts until the same worker takes another. Pieces after a failure are empty.

@@ -26,7 +26,7 @@ STAGES = ["in_parent", "in_child", "after_exec"]
 
 
 @pytest.fixture
-def stages(workload):
+def fork_and_exec(workload):
     """Records two programs at one fixed address, the second run by a child of the first."""
     require_perf_events()
     first = workload("export_stages.c", "-no-pie", "-O0")
@@ -54,9 +54,9 @@ def named_by_babeltrace(folder):
     return Counter(place for place in places if place[1] in STAGES)
 
 
-def test_babeltrace_names_samples_across_fork_and_exec(stages):
-    assay("convert", stages, "--to", "ctf", "-o", "t")
-    expected = samples_by_function(stages)
+def test_babeltrace_names_samples_across_fork_and_exec(fork_and_exec):
+    assay("convert", fork_and_exec, "--to", "ctf", "-o", "t")
+    expected = samples_by_function(fork_and_exec)
     assert set(expected) == {
         ("export_stages", "in_parent"),
         ("export_stages", "in_child"),
@@ -74,8 +74,8 @@ def test_a_relocatable_program_recorded_by_perf(workload):
     assert named_by_babeltrace("t") == samples_by_function("perf.data") != {}
 
 
-def test_every_sample_keeps_its_time_thread_and_chain(stages):
-    assay("convert", stages, "--to", "ctf", "-o", "t")
+def test_every_sample_keeps_its_time_thread_and_chain(fork_and_exec):
+    assay("convert", fork_and_exec, "--to", "ctf", "-o", "t")
     theirs = []
     for block in perf("script", "--ns", "-F", "tid,time,period,ip").stdout.split("\n\n")[:-1]:
         tid, time, period, first, *_ = words = block.split()
@@ -138,16 +138,16 @@ def test_a_cut_recording_gives_a_trace_that_says_so(workload):
 
 
 @pytest.mark.parametrize("wrong_time", [1, 2**63 - 1])
-def test_a_sample_with_a_wild_time_costs_no_other(stages, wrong_time):
-    times = [int(line.split()[0]) for line in read_events(stages).stdout.splitlines()]
+def test_a_sample_with_a_wild_time_costs_no_other(fork_and_exec, wrong_time):
+    times = [int(line.split()[0]) for line in read_events(fork_and_exec).stdout.splitlines()]
     right, wrong = (struct.pack("=Q", time) for time in (times[len(times) // 2], wrong_time))
-    Path("wild").write_bytes(Path(stages).read_bytes().replace(right, wrong))
+    Path("wild").write_bytes(Path(fork_and_exec).read_bytes().replace(right, wrong))
     assay("convert", "wild", "--to", "ctf", "-o", "t")
     assert babeltrace("t").stdout.count(" cpu-clock:u: ") == len(times)
 
 
-def test_output_is_replaced_only_on_request_and_only_if_convert_made_it(stages):
-    convert = ["convert", stages, "--to", "ctf", "-o", "t/"]
+def test_output_is_replaced_only_on_request_and_only_if_convert_made_it(fork_and_exec):
+    convert = ["convert", fork_and_exec, "--to", "ctf", "-o", "t/"]
     assay(*convert)
     first = {path: path.read_bytes() for path in Path("t").glob("*/*")}
     assert "--force" in assay(*convert, status=2).stderr
@@ -160,11 +160,13 @@ def test_output_is_replaced_only_on_request_and_only_if_convert_made_it(stages):
     assert "--force" in assay("convert", "--to", "pprof", "-o", "old", status=2).stderr
     assert Path("old").read_text() == "mine"
     assay("convert", "--to", "pprof", "-o", "old", "--force")
-    assert "is a recording" in assay("convert", "--to", "pprof", "-fo", stages, status=2).stderr
+    assert (
+        "is a recording" in assay("convert", "--to", "pprof", "-fo", fork_and_exec, status=2).stderr
+    )
 
 
 @pytest.mark.parametrize("target", ["ctf", "perfetto"])
-def test_a_failed_write_leaves_nothing_behind(stages, target):
+def test_a_failed_write_leaves_nothing_behind(fork_and_exec, target):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
@@ -206,8 +208,8 @@ def test_the_reader_gives_fields_by_name():
     assert "absent" in read_events("absent", status=1).stderr
 
 
-def test_the_reader_agrees_with_perf(stages):
-    ours = [line.split() for line in read_events(stages).stdout.splitlines()]
+def test_the_reader_agrees_with_perf(fork_and_exec):
+    ours = [line.split() for line in read_events(fork_and_exec).stdout.splitlines()]
     theirs = perf("script", "-G", "--ns", "-F", "pid,tid,time,period,event,ip").stdout.splitlines()
     assert len(ours) > 10
     for (time, name, pid, tid, _, ip, period), line in zip(ours, theirs, strict=True):

@@ -29,13 +29,6 @@ static const struct detail {
      offsetof(struct sample_details, transaction)},
 };
 
-enum { FIXED_SIZE_MAX = 128 };
-
-bool attr_has_stacks(const struct perf_attr *attr)
-{
-    return attr->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
 static bool attr_has_branches(const struct perf_attr *attr)
 {
     return attr->attr.sample_type & PERF_SAMPLE_BRANCH_STACK;
@@ -88,30 +81,23 @@ static uint8_t *put_details(uint8_t *at, const struct event *sample, uint64_t sa
     return at;
 }
 
-struct error *ctf_sample_append(const struct ust_place *place, const struct ctfw_event *declared,
-                                const struct event *sample, const struct stack *stack)
+uint8_t *put_ctf_sample(uint8_t *at, const struct event *sample, struct bytes procname,
+                        const struct stack *stack)
 {
     const struct perf_attr *attr = attr_of_event(sample);
-    size_t name_size = strlen(place->procname) + 1;
-    size_t branches_size = sample->branch_count * sizeof(struct branch);
-    uint8_t *at;
-    TRY(ctfw_reserve(place->stream, declared, place->time,
-                     FIXED_SIZE_MAX + name_size + stack->depth * sizeof(uint64_t) + branches_size,
-                     &at));
     at = PUT(at, uint64_t, sample->ip);
-    at = PUT(at, int32_t, place->vpid);
-    at = PUT(at, int32_t, place->vtid);
-    at = mempcpy(at, place->procname, name_size);
+    at = PUT(at, int32_t, sample->pid);
+    at = PUT(at, int32_t, sample->tid);
+    at = mempcpy(at, procname.data, procname.size);
     at = PUT(at, uint64_t, sample->period);
     at = put_details(at, sample, attr->attr.sample_type);
     if (attr_has_stacks(attr))
         at = put_chain(at, stack);
     if (attr_has_branches(attr))
         at = PUT(at, uint32_t, sample->branch_count);
-    if (attr_has_branches(attr) && branches_size)
-        at = mempcpy(at, sample->branches, branches_size);
-    ctfw_commit(place->stream, at);
-    return NULL;
+    if (attr_has_branches(attr) && sample->branch_count)
+        at = mempcpy(at, sample->branches, sample->branch_count * sizeof(struct branch));
+    return at;
 }
 
 struct ctfw_fields ctf_tracepoint_context(bool has_stacks)
@@ -123,17 +109,10 @@ struct ctfw_fields ctf_tracepoint_context(bool has_stacks)
     return (struct ctfw_fields){fields, has_stacks ? 4 : 2};
 }
 
-size_t ctf_tracepoint_context_size(const struct stack *stack)
+uint8_t *put_ctf_tracepoint_context(uint8_t *at, const struct event *event,
+                                    const struct stack *stack)
 {
-    return FIXED_SIZE_MAX + (stack ? stack->depth * sizeof(uint64_t) : 0);
-}
-
-struct bytes ctf_tracepoint_context_of(const struct event *event, const struct stack *stack,
-                                       uint8_t *room)
-{
-    uint8_t *at = PUT(room, int32_t, event->pid);
+    at = PUT(at, int32_t, event->pid);
     at = PUT(at, int32_t, event->tid);
-    if (stack)
-        at = put_chain(at, stack);
-    return (struct bytes){room, (size_t)(at - room)};
+    return stack ? put_chain(at, stack) : at;
 }

@@ -2,9 +2,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "output/export/export.h"
 #include "output/export/perfetto_samples.h"
 #include "output/export/perfetto_tracks.h"
 #include "output/quality.h"
+#include "process/code_map.h"
 
 enum { GATHERED_MAX = 256 << 10 };
 
@@ -27,7 +29,11 @@ struct exporter {
 /* One recording on its way. */
 struct pass {
     struct exporter *exporter;
-    struct replay replay;
+    struct source *source;
+    struct code_map code;
+    struct view *view;
+    struct stack_walker *walker;
+    struct event_stream *stream;
     struct kernel_recogniser *recogniser;
     bool has_wakings;
     int64_t last_time;
@@ -40,11 +46,27 @@ static void exporter_deinit(struct exporter *exporter)
     perfetto_samples_deinit(&exporter->samples);
 }
 
+static struct error *pass_init(struct pass *pass, const struct input_part *part)
+{
+    const struct export_request *request = pass->exporter->request;
+    TRY(input_part_open(part, request->notices, &pass->source));
+    TRY(code_map_init(&pass->code, pass->source, part, request->symbol_paths, request->notices));
+    TRY(view_create(pass->code.timeline, &pass->view));
+    TRY(stack_walker_create(pass->source->machine.architecture, &pass->walker));
+    TRY(pass->source->ops->open_stream(pass->source, ALL_TIME, &pass->stream));
+    return kernel_recogniser_create(pass->source, &pass->recogniser);
+}
+
 static void pass_deinit(struct pass *pass)
 {
     if (pass->recogniser)
         kernel_recogniser_destroy(pass->recogniser);
-    replay_deinit(&pass->replay);
+    if (pass->stream)
+        pass->stream->close(pass->stream);
+    stack_walker_destroy(pass->walker);
+    view_destroy(pass->view);
+    code_map_deinit(&pass->code);
+    source_close(pass->source);
     perfetto_samples_forget_places(&pass->exporter->samples);
 }
 
@@ -115,14 +137,14 @@ static struct error *export_sample(struct pass *pass, const struct event *sample
 {
     struct exporter *exporter = pass->exporter;
     struct stack stack;
-    TRY(replay_stack(&pass->replay, sample, &stack));
-    const char *name = view_thread_name(pass->replay.view) ?: "";
+    view_focus(pass->view, sample->pid, sample->tid, sample->order);
+    TRY(stack_of_event(pass->walker, pass->view, sample, &stack));
+    const char *name = view_thread_name(pass->view) ?: "";
     struct kernel_thread thread = {sample->tid == UNKNOWN_ID ? sample->pid : sample->tid,
                                    sample->pid,
                                    {(const uint8_t *)name, strlen(name)}};
     TRY(perfetto_show_thread(&exporter->tracks, thread));
-    return perfetto_sample(&exporter->samples, &exporter->packets, pass->replay.view, sample,
-                           &stack);
+    return perfetto_sample(&exporter->samples, &exporter->packets, pass->view, sample, &stack);
 }
 
 static struct error *export_switch(struct exporter *exporter, const struct event *event,
@@ -187,7 +209,7 @@ static struct error *export_event(struct pass *pass, const struct event *event)
 /* Tracepoints name threads but not their processes; a sampled recording's changes do. */
 static struct error *learn_processes(struct pass *pass)
 {
-    struct source *source = pass->replay.source;
+    struct source *source = pass->source;
     const struct change *changes;
     size_t count;
     TRY(source->ops->changes(source, &changes, &count));
@@ -203,12 +225,11 @@ static struct error *export_part(struct exporter *exporter, const struct input_p
     CLEANUP(pass_deinit) struct pass pass = {.exporter = exporter};
     for (size_t i = 0; i < part->phase_count; i++)
         TRY(perfetto_phase(&exporter->tracks, &part->phases[i]));
-    TRY(replay_open(&pass.replay, part, exporter->request));
-    TRY(kernel_recogniser_create(pass.replay.source, &pass.recogniser));
+    TRY(pass_init(&pass, part));
     TRY(learn_processes(&pass));
     for (;;) {
         const struct event *event;
-        TRY(replay_next(&pass.replay, &event));
+        TRY(pass.stream->next(pass.stream, &event));
         if (!event)
             break;
         pass.last_time = GREATER(pass.last_time, event->time);
@@ -217,7 +238,7 @@ static struct error *export_part(struct exporter *exporter, const struct input_p
             TRY(packets_flush(&exporter->packets));
     }
     perfetto_abandon_all_syscalls(&exporter->tracks, pass.last_time);
-    gaps_warn(&pass.replay.source->gaps, exporter->request->notices);
+    gaps_warn(&pass.source->gaps, exporter->request->notices);
     return NULL;
 }
 

@@ -1,9 +1,10 @@
 /* Samples as Perfetto's PerfSample packets, with their stacks named and interned. */
 #pragma once
 
+#include "base/interner.h"
 #include "base/map.h"
 #include "output/export/perfetto_packets.h"
-#include "output/export/replay.h"
+#include "process/stack.h"
 
 /* Zeroed, it is ready. It lasts over all the recordings of a trace. */
 struct perfetto_samples {
