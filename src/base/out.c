@@ -117,7 +117,7 @@ void out_i64(struct out *out, int64_t value)
 
 void out_hex(struct out *out, uint64_t value)
 {
-    out_commit(out, put_hex(out_reserve(out, DIGITS_MAX), value));
+    out_commit(out, put_hex(out_reserve(out, DIGITS_MAX), value, 'a'));
 }
 
 void out_grouped(struct out *out, uint64_t value)

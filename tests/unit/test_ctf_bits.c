@@ -1,8 +1,4 @@
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "analysis/durations.h"
-#include "base/padded_digits.h"
 #include "base/random.h"
 #include "check.h"
 #include "ctf/decode/walk.h"
@@ -55,31 +51,6 @@ TEST(a_short_counter_wraps_at_most_once)
     assert_int_equal(ctf_count_on(0x1fe, 3, 64), 3);
 }
 
-static void check_digits(uint64_t value)
-{
-    char ours[32];
-    char theirs[32];
-    *put_decimal_padded(ours, value) = '\0';
-    snprintf(theirs, sizeof(theirs), "%" PRIu64, value);
-    assert_string_equal(ours, theirs);
-    *put_hex_padded(ours, value) = '\0';
-    snprintf(theirs, sizeof(theirs), "%" PRIX64, value);
-    assert_string_equal(ours, theirs);
-}
-
-TEST(padded_digits_match_printf)
-{
-    uint64_t seed = 3;
-    for (uint64_t four_digits = 0; four_digits < 10000; four_digits++) {
-        check_digits(four_digits * 10001);
-        check_digits(any_magnitude(&seed));
-    }
-    for (uint64_t power = 1, digits = 1; digits <= 20; power *= 10, digits++) {
-        check_digits(power - 1);
-        check_digits(power);
-    }
-}
-
 TEST(percentiles_are_never_low_and_within_one_percent)
 {
     for (uint64_t unit = 1; unit < (uint64_t)1 << 40; unit = unit * 7 + 1) {
@@ -98,5 +69,4 @@ TEST(percentiles_are_never_low_and_within_one_percent)
 RUN_TESTS(cmocka_unit_test(a_stored_value_loads_back_and_disturbs_nothing),
           cmocka_unit_test(reals_load_exactly),
           cmocka_unit_test(a_short_counter_wraps_at_most_once),
-          cmocka_unit_test(padded_digits_match_printf),
           cmocka_unit_test(percentiles_are_never_low_and_within_one_percent))

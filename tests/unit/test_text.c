@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/json_writer.h"
 #include "base/random.h"
@@ -28,6 +29,36 @@ TEST(integers_agree_with_printf)
                  (int64_t)~value, value);
         assert_writes(expected,
                       (out_u64(out, value), out_i64(out, (int64_t)~value), out_hex(out, value)));
+    }
+}
+
+static void check_digits(uint64_t value)
+{
+    char ours[32];
+    char theirs[32];
+    *put_decimal(ours, value) = '\0';
+    snprintf(theirs, sizeof(theirs), "%" PRIu64, value);
+    assert_string_equal(ours, theirs);
+    for (unsigned width = decimal_width(value); width <= DIGITS_MAX; width++) {
+        *put_decimal_fixed(ours, value, width) = '\0';
+        snprintf(theirs, sizeof(theirs), "%0*" PRIu64, (int)width, value);
+        assert_string_equal(ours, theirs);
+    }
+    *put_hex(ours, value, 'A') = '\0';
+    snprintf(theirs, sizeof(theirs), "%" PRIX64, value);
+    assert_string_equal(ours, theirs);
+}
+
+TEST(fixed_widths_and_upper_case_agree_with_printf)
+{
+    uint64_t seed = 3;
+    for (uint64_t four_digits = 0; four_digits < 10000; four_digits++) {
+        check_digits(four_digits * 10001);
+        check_digits(random_next(&seed) >> random_below(&seed, 64));
+    }
+    for (uint64_t power = 1, digits = 1; digits <= 20; power *= 10, digits++) {
+        check_digits(power - 1);
+        check_digits(power);
     }
 }
 
@@ -119,8 +150,9 @@ TEST(the_nearest_names_come_first)
                       "did you mean cycles or cycle?");
 }
 
-RUN_TESTS(cmocka_unit_test(integers_agree_with_printf), cmocka_unit_test(quantities_read_well),
-          cmocka_unit_test(hostile_text_stays_text),
+RUN_TESTS(cmocka_unit_test(integers_agree_with_printf),
+          cmocka_unit_test(fixed_widths_and_upper_case_agree_with_printf),
+          cmocka_unit_test(quantities_read_well), cmocka_unit_test(hostile_text_stays_text),
           cmocka_unit_test(escaped_random_bytes_hold_no_control_characters),
           cmocka_unit_test(json_has_no_nan_and_closes_what_it_opens),
           cmocka_unit_test(quantities_are_parsed_whole_or_not_at_all),

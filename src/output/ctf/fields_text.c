@@ -3,7 +3,6 @@
 
 #include "base/digits.h"
 #include "base/escape.h"
-#include "base/padded_digits.h"
 #include "output/ctf/fields.h"
 
 enum { NUMBER_MAX = 2 + 64 };
@@ -100,10 +99,10 @@ static ALWAYS_INLINE char *put_integer(char *at, const struct ctf_field *field, 
     if (field->base == 10) {
         bool is_negative = field->is_signed && (int64_t)bits < 0;
         *at = '-';
-        return put_decimal_padded(at + is_negative, is_negative ? -bits : bits);
+        return put_decimal(at + is_negative, is_negative ? -bits : bits);
     }
     if (field->base == 16)
-        return put_hex_padded(PUT_LITERAL(at, "0x"), shown_bits(bits, (unsigned)field->size, 4));
+        return put_hex(PUT_LITERAL(at, "0x"), shown_bits(bits, (unsigned)field->size, 4), 'A');
     return put_binary_or_octal(at, field, bits);
 }
 
@@ -161,7 +160,7 @@ static void print_bit_map(struct field_printer *printer, const struct ctf_field 
     struct out *out = printer->out;
     uint32_t first = 0;
     uint32_t count = count_labels(field, bits, &first);
-    out_commit(out, put_hex_padded(PUT_LITERAL(out_reserve(out, NUMBER_MAX), "0x"), bits));
+    out_commit(out, put_hex(PUT_LITERAL(out_reserve(out, NUMBER_MAX), "0x"), bits, 'A'));
     if (!count)
         return;
     out_string(out, " { ");
@@ -224,7 +223,7 @@ static void print_array(struct field_printer *printer, const struct ctf_field *e
     for (uint64_t i = 0; i < length; i++) {
         char *at = out_reserve(printer->out, OUT_RESERVE_MAX);
         *at = ',';
-        at = PUT_LITERAL(put_decimal_padded(PUT_LITERAL(at + (i != 0), " ["), i), "] = ");
+        at = PUT_LITERAL(put_decimal(PUT_LITERAL(at + (i != 0), " ["), i), "] = ");
         print_after(printer, at, element);
     }
     out_string(printer->out, " ]");

@@ -2,17 +2,16 @@
 
 #include "base/clock.h"
 #include "base/digits.h"
-#include "base/padded_digits.h"
 
 static inline char *put_nanoseconds(char *at, uint32_t ns)
 {
     *at = (char)('0' + ns / 100000000);
-    return put_eight_digits(at + 1, ns % 100000000);
+    return put_decimal_fixed(at + 1, ns % 100000000, 8);
 }
 
 static inline char *put_seconds(char *at, uint64_t ns)
 {
-    at = put_decimal_padded(at, ns / NS_PER_SECOND);
+    at = put_decimal(at, ns / NS_PER_SECOND);
     *at = '.';
     return put_nanoseconds(at + 1, (uint32_t)(ns % NS_PER_SECOND));
 }

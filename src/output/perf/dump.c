@@ -25,7 +25,7 @@ static struct error *write_piece(void *context, unsigned worker, size_t index, s
     struct ordered_piece piece;
     TRY(ordered_piece_take(dump->reader, worker, index, &piece));
     for (size_t i = 0; i < piece.count; i++) {
-        const struct event *event = piece.events[i];
+        const struct event *event = ordered_event(piece, i);
         if (dump->wanted[event->event_class->index])
             TRY(perf_printer_write(&dump->printers[worker], event, text));
         TRY(piece_keep_small(text));

@@ -3,7 +3,6 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "output/perf/padding.h"
-#include "symbols/demangle.h"
 
 struct naming {
     uint32_t variant;
@@ -12,15 +11,8 @@ struct naming {
     const struct symbol *symbol;
     struct source_frame *frames;
     size_t depth;
-    struct out *name;
+    struct name_texts *names;
 };
-
-static const char *demangled(struct naming *naming, const char *name)
-{
-    naming->name->length = 0;
-    demangle(naming->name, name);
-    return out_text(naming->name);
-}
 
 /* `inlined` may be NULL. Its offset is counted from the function that holds it, as in perf. */
 static void write_symbol(struct naming *naming, const char *inlined, struct out *text)
@@ -29,10 +21,10 @@ static void write_symbol(struct naming *naming, const char *inlined, struct out 
         out_string(text, "[unknown]");
         return;
     }
-    escape_terminal(text, demangled(naming, inlined ? inlined : naming->symbol->name));
+    name_texts_write(naming->names, inlined ?: naming->symbol->name, FUNCTION_NAME, text);
     if (naming->variant & WITH_OFFSET) {
-        out_string(text, "+0x");
-        out_hex(text, naming->offset - naming->symbol->offset);
+        char *at = mempcpy(out_reserve(text, 3 + DIGITS_MAX), "+0x", 3);
+        out_commit(text, put_hex(at, naming->offset - naming->symbol->offset, 'a'));
     }
 }
 
@@ -44,7 +36,8 @@ static void write_object(const struct naming *naming, const char *before, struct
     const struct object *object = naming->object;
     /* Scripts tell the kernel's frames by the bracket that starts a module's name. */
     if (object)
-        escape_terminal(text, object->kind == OBJECT_MODULE ? object->name : object->path);
+        name_texts_write(naming->names, object->kind == OBJECT_MODULE ? object->name : object->path,
+                         PLAIN_NAME, text);
     else
         out_string(text, "[unknown]");
     out_char(text, ')');
@@ -89,7 +82,7 @@ static void write_frame(struct naming *naming, struct out *text)
     size_t inlined = inlined_count(naming);
     for (size_t level = 0; level <= inlined; level++) {
         out_char(text, '\t');
-        out_commit(text, put_padded_address(out_reserve(text, DIGITS_MAX), naming->offset));
+        out_commit(text, put_padded_address(out_reserve(text, PADDED_MAX), naming->offset));
         write_names(naming, level, level < inlined, text);
         out_char(text, '\n');
     }
@@ -99,11 +92,11 @@ static void write_json(struct naming *naming, struct out *text)
 {
     if (naming->object) {
         out_string(text, ",\"dso\":");
-        escape_json(text, naming->object->path);
+        name_texts_write(naming->names, naming->object->path, PLAIN_NAME, text);
     }
     if (naming->symbol) {
         out_string(text, ",\"sym\":");
-        escape_json(text, demangled(naming, naming->symbol->name));
+        name_texts_write(naming->names, naming->symbol->name, FUNCTION_NAME, text);
         out_string(text, ",\"symoff\":");
         out_u64(text, naming->offset - naming->symbol->offset);
     }
@@ -116,37 +109,60 @@ static void write_json(struct naming *naming, struct out *text)
     for (size_t level = 0; level < inlined; level++) {
         const char *function = naming->frames[level].function;
         out_string(text, level ? "," : ",\"inlined\":[");
-        escape_json(text, function ? demangled(naming, function) : "");
+        name_texts_write(naming->names, function ?: "", FUNCTION_NAME, text);
     }
     out_string(text, inlined ? "]" : "");
+}
+
+static void write_form(struct naming *naming, struct out *text)
+{
+    uint32_t form = naming->variant & FORM_MASK;
+    if (form == FORM_FRAME) {
+        write_frame(naming, text);
+    } else if (form == FORM_SAMPLE) {
+        write_names(naming, 0, false, text);
+    } else if (form == FORM_JSON) {
+        write_json(naming, text);
+    } else {
+        if (form == FORM_BRANCH_OFFSET || (form == FORM_FUNCTION && !naming->symbol)) {
+            out_string(text, "0x");
+            out_hex(text, naming->offset);
+        } else if (form != FORM_BRANCH_OBJECT) {
+            write_symbol(naming, NULL, text);
+        }
+        write_object(naming, "(", text);
+    }
+}
+
+static struct naming name_location(struct name_texts *names, struct location location,
+                                   uint32_t variant)
+{
+    bool needs_symbol = location.object && variant & WITH_SYMBOL;
+    return (struct naming){
+        .variant = variant,
+        .object = location.object,
+        .offset = location.offset + !!(variant & AFTER_CALL),
+        .symbol = needs_symbol ? object_symbol(location.object, location.offset) : NULL,
+        .names = names,
+    };
+}
+
+/* Flattened, it loses all that serves lines and inlines. */
+__attribute__((flatten)) void write_plain_place(struct name_texts *names, struct location location,
+                                                uint32_t variant, struct out *text)
+{
+    struct naming naming = name_location(names, location, variant & ~(uint32_t)WITH_SOURCE);
+    write_form(&naming, text);
 }
 
 struct error *render_perf_place(void *context, const struct place *place, struct out *text)
 {
     struct location location = place->location;
-    uint32_t form = place->variant & FORM_MASK;
-    struct naming naming = {place->variant, location.object,
-                            location.offset + !!(place->variant & AFTER_CALL)};
+    struct naming naming = name_location(context, location, place->variant);
     struct source_frame frames[INLINE_DEPTH_MAX];
     naming.frames = frames;
-    naming.name = context;
-    if (location.object && place->variant & WITH_SYMBOL)
-        naming.symbol = object_symbol(location.object, location.offset);
-    if (location.object && place->variant & (WITH_SOURCE | WITH_INLINES))
-        naming.depth = object_source_frames(location.object, location.offset, naming.frames);
-
-    if (form == FORM_SAMPLE) {
-        write_names(&naming, 0, false, text);
-    } else if (form == FORM_FRAME) {
-        write_frame(&naming, text);
-    } else if (form == FORM_JSON) {
-        write_json(&naming, text);
-    } else {
-        if (form == FORM_BRANCH_OFFSET || (form == FORM_FUNCTION && !naming.symbol))
-            out_format(text, "0x%llx", (unsigned long long)naming.offset);
-        else if (form != FORM_BRANCH_OBJECT)
-            write_symbol(&naming, NULL, text);
-        write_object(&naming, "(", text);
-    }
-    return naming.name->failure ? out_flush(naming.name) : NULL;
+    if (location.object)
+        naming.depth = object_source_frames(location.object, location.offset, frames);
+    write_form(&naming, text);
+    return NULL;
 }

@@ -1,6 +1,7 @@
 /* A code address as `perf script` names it, in each of the places where one can stand. */
 #pragma once
 
+#include "output/perf/name_texts.h"
 #include "output/place_texts.h"
 
 /* A variant is one form, and any of the flags. */
@@ -23,6 +24,10 @@ enum {
     AFTER_CALL = 1 << 8,
 };
 
-/* `context` is a `struct out` to demangle in. */
+/* Without WITH_SOURCE and WITH_INLINES, this is quicker than looking a remembered text up. */
+void write_plain_place(struct name_texts *names, struct location location, uint32_t variant,
+                       struct out *text);
+
+/* For any variant. `context` is a `struct name_texts`. */
 MUST_CHECK struct error *render_perf_place(void *context, const struct place *place,
                                            struct out *text);

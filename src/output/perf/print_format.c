@@ -102,10 +102,9 @@ static char *put_magnitude(char *at, char letter, uint64_t value)
             *at++ = (char)('0' + (value >> shift & 7));
         return at;
     }
-    char *end = strchr("diu", letter) ? put_decimal(at, value) : put_hex(at, value);
-    for (; letter == 'X' && at < end; at++)
-        *at = *at >= 'a' ? (char)(*at - ' ') : *at;
-    return end;
+    if (strchr("diu", letter))
+        return put_decimal(at, value);
+    return put_hex(at, value, letter == 'X' ? 'A' : 'a');
 }
 
 static void write_number(const struct conversion *conversion, uint64_t value, struct out *out)

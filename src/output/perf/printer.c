@@ -5,8 +5,9 @@
 struct error *perf_printer_init(struct perf_printer *printer, const struct perf_print_setup *setup)
 {
     printer->setup = setup;
+    printer->names.as_json = setup->settings->json;
     TRY(place_texts_init(&printer->places, setup->code.timeline, render_perf_place,
-                         &printer->name));
+                         &printer->names));
     return stack_walker_create(setup->source->machine.architecture, &printer->walker);
 }
 
@@ -16,7 +17,7 @@ void perf_printer_deinit(struct perf_printer *printer)
         stack_walker_destroy(printer->walker);
     place_texts_deinit(&printer->places);
     out_deinit(&printer->scratch);
-    out_deinit(&printer->name);
+    name_texts_deinit(&printer->names);
 }
 
 uint32_t place_flags(unsigned fields)

@@ -8,10 +8,10 @@
 /* One for each thread. A zeroed one is safe to deinit. */
 struct perf_printer {
     const struct perf_print_setup *setup;
+    struct name_texts names;
     struct place_texts places;
     struct stack_walker *walker;
     struct out scratch;
-    struct out name;
 };
 
 MUST_CHECK struct error *perf_printer_init(struct perf_printer *printer,
@@ -35,6 +35,17 @@ uint32_t place_flags(unsigned fields);
 MUST_CHECK struct error *shown_stack(struct perf_printer *printer, const struct event *event,
                                      struct stack *stack);
 
+MUST_CHECK static inline struct error *write_place(struct perf_printer *printer, enum cpu_mode mode,
+                                                   uint64_t address, uint32_t variant,
+                                                   struct out *out)
+{
+    if (variant & (WITH_SOURCE | WITH_INLINES))
+        return place_texts_write(&printer->places, mode, address, variant, out);
+    write_plain_place(&printer->names, view_locate(printer->places.view, mode, address), variant,
+                      out);
+    return NULL;
+}
+
 /* perf shows a return address as recorded, but one less where it did the unwinding itself. */
 MUST_CHECK static inline struct error *write_frame_place(struct perf_printer *printer,
                                                          const struct event *event,
@@ -48,12 +59,5 @@ MUST_CHECK static inline struct error *write_frame_place(struct perf_printer *pr
         variant |= WITH_INLINES;
     if (is_return && (!is_unwound || settings->json))
         variant |= AFTER_CALL;
-    return place_texts_write(&printer->places, frame->mode, frame->address - is_return, variant,
-                             out);
-}
-
-/* A branch's ends carry no mode of their own. */
-static inline enum cpu_mode mode_of_address(const struct perf_printer *printer, uint64_t address)
-{
-    return view_locate(printer->places.view, MODE_USER, address).object ? MODE_USER : MODE_KERNEL;
+    return write_place(printer, frame->mode, frame->address - is_return, variant, out);
 }

@@ -39,7 +39,7 @@ static struct error *write_places(struct perf_printer *printer, const struct eve
     uint32_t variant = FORM_JSON | WITH_SYMBOL | (place_flags(fields) & WITH_SOURCE);
     struct stack stack;
     put_address(",\"ip\":", event->ip, out);
-    TRY(place_texts_write(&printer->places, event->mode, event->ip, variant, out));
+    TRY(write_place(printer, event->mode, event->ip, variant, out));
     if (!(fields & SHOW_STACK))
         return NULL;
     TRY(shown_stack(printer, event, &stack));
@@ -82,7 +82,7 @@ struct error *write_sample_json(struct perf_printer *printer, const struct event
         out_bytes(out, layout->name.data, layout->name.size);
     if (fields & SHOW_COMM && comm) {
         out_string(out, ",\"comm\":");
-        escape_json(out, comm);
+        name_texts_write(&printer->names, comm, PLAIN_NAME, out);
     }
     put_number(fields & SHOW_PID, ",\"pid\":", event->pid, out);
     put_number(fields & SHOW_TID, ",\"tid\":", event->tid, out);

@@ -7,18 +7,19 @@
 
 enum { COMM_WIDTH = 16, ID_WIDTH = 5, CPU_WIDTH = 3, SECONDS_WIDTH = 5, PERIOD_WIDTH = 10 };
 
-static void write_comm(const struct perf_printer *printer, const struct event *event, size_t width,
+static void write_comm(struct perf_printer *printer, const struct event *event, size_t width,
                        struct out *out)
 {
     char unnamed[DIGITS_MAX + 3] = ":";
     const char *comm = view_thread_name(printer->places.view);
-    if (!comm) {
+    if (!comm)
         *put_signed(unnamed + 1, event->tid) = '\0';
-        comm = unnamed;
-    }
-    size_t size = strlen(comm);
-    out_repeat(out, ' ', width - LESSER(size, width));
-    escape_terminal_bytes(out, comm, size);
+    if (width)
+        out_repeat(out, ' ', width - strnlen(comm ?: unnamed, width));
+    if (comm)
+        name_texts_write(&printer->names, comm, PLAIN_NAME, out);
+    else
+        out_string(out, unnamed);
     out_char(out, ' ');
 }
 
@@ -33,8 +34,8 @@ static char *put_ids(char *at, const struct event *event, unsigned fields)
     if (fields & SHOW_PID && fields & SHOW_TID) {
         at = put_id(at, event->pid);
         *at++ = '/';
-        memset(at, ' ', ID_WIDTH);
         char *end = put_signed(at, event->tid);
+        memset(end, ' ', ID_WIDTH);
         at = GREATER(end, at + ID_WIDTH);
     } else if (fields & (SHOW_PID | SHOW_TID)) {
         at = put_id(at, fields & SHOW_PID ? event->pid : event->tid);
@@ -70,8 +71,8 @@ static struct error *name_function(void *context, uint64_t address, bool with_of
                                    struct out *out)
 {
     struct perf_printer *printer = context;
-    return place_texts_write(&printer->places, MODE_KERNEL, address,
-                             FORM_FUNCTION | WITH_SYMBOL | (with_offset ? WITH_OFFSET : 0), out);
+    return write_place(printer, MODE_KERNEL, address,
+                       FORM_FUNCTION | WITH_SYMBOL | (with_offset ? WITH_OFFSET : 0), out);
 }
 
 static struct error *write_trace(struct perf_printer *printer, const struct print_format *format,
@@ -107,18 +108,17 @@ static struct error *write_stack(struct perf_printer *printer, const struct even
     return NULL;
 }
 
-static struct error *write_branch_end(struct perf_printer *printer, uint64_t address,
-                                      uint32_t variant, struct out *out)
+static void write_branch_end(struct perf_printer *printer, uint64_t address, uint32_t variant,
+                             struct out *out)
 {
     if ((variant & FORM_MASK) == FORM_BRANCH_OBJECT) {
         out_string(out, "0x");
         out_hex(out, address);
     }
     if (variant != FORM_BRANCH_OBJECT)
-        TRY(place_texts_write(&printer->places, mode_of_address(printer, address), address, variant,
-                              out));
+        write_plain_place(&printer->names, view_locate_branch_end(printer->places.view, address),
+                          variant, out);
     out_char(out, '/');
-    return NULL;
 }
 
 static void write_branch_flags(uint64_t flags, struct out *out)
@@ -138,8 +138,8 @@ static void write_branch_flags(uint64_t flags, struct out *out)
     out_commit(out, at);
 }
 
-static struct error *write_branches(struct perf_printer *printer, const struct event *event,
-                                    unsigned fields, struct out *out)
+static void write_branches(struct perf_printer *printer, const struct event *event, unsigned fields,
+                           struct out *out)
 {
     bool by_symbol = !(fields & SHOW_BRSTACK) && fields & SHOW_BRSTACKSYM;
     uint32_t variant = fields & SHOW_BRSTACK ? FORM_BRANCH_OBJECT
@@ -151,11 +151,10 @@ static struct error *write_branches(struct perf_printer *printer, const struct e
         /* perf runs the first name into what comes before it, which no script can split. */
         if (!by_symbol || (!i && fields & SHOW_IP && !(fields & SHOW_STACK)))
             out_char(out, ' ');
-        TRY(write_branch_end(printer, branch->from, variant, out));
-        TRY(write_branch_end(printer, branch->to, variant, out));
+        write_branch_end(printer, branch->from, variant, out);
+        write_branch_end(printer, branch->to, variant, out);
         write_branch_flags(branch->flags, out);
     }
-    return NULL;
 }
 
 struct error *write_sample_text(struct perf_printer *printer, const struct event *event,
@@ -176,12 +175,11 @@ struct error *write_sample_text(struct perf_printer *printer, const struct event
         TRY(write_stack(printer, event, place_flags(fields), out));
     } else if (fields & SHOW_IP) {
         out_char(out, ' ');
-        out_commit(out, put_padded_address(out_reserve(out, DIGITS_MAX), event->ip));
-        TRY(place_texts_write(&printer->places, event->mode, event->ip,
-                              FORM_SAMPLE | place_flags(fields), out));
+        out_commit(out, put_padded_address(out_reserve(out, PADDED_MAX), event->ip));
+        TRY(write_place(printer, event->mode, event->ip, FORM_SAMPLE | place_flags(fields), out));
     }
     if (fields & SHOW_BRANCHES)
-        TRY(write_branches(printer, event, fields, out));
+        write_branches(printer, event, fields, out);
     out_char(out, '\n');
     return NULL;
 }
