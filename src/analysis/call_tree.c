@@ -19,6 +19,7 @@ struct forest {
     VECTOR(const struct breakdown_entry *) entries; /* those large enough for a tree */
     walks *walks_of_entry;                          /* by id */
     bool *has_tree;                                 /* by id */
+    uint32_t *child_of_function[THREADS_MAX];       /* by worker; all zero between trees */
     struct arena storage;
 };
 
@@ -34,6 +35,8 @@ static void forest_deinit(struct forest *forest)
     VECTOR_EACH (entry, &forest->entries)
         VECTOR_FREE(&forest->walks_of_entry[(*entry)->id]);
     VECTOR_FREE(&forest->entries);
+    for (unsigned worker = 0; worker < THREADS_MAX; worker++)
+        free(forest->child_of_function[worker]);
     arena_deinit(&forest->storage);
 }
 
@@ -145,8 +148,6 @@ static struct error *weigh_children(struct grower *grower, size_t first, size_t 
         grower->children.items[*slot - 1].count++;
         cost_add(&grower->children.items[*slot - 1].node.cost, row);
     }
-    VECTOR_EACH (child, &grower->children)
-        grower->child_of_function[2 * (size_t)child->node.function + child->node.is_inlined] = 0;
     return NULL;
 }
 
@@ -157,11 +158,13 @@ static int compare_cheapest_first(const void *left, const void *right)
     return COMPARE(a->node.cost.period, b->node.cost.period) ?: COMPARE(b->first, a->first);
 }
 
-/* Takes a run of walks one step on, sorted by where it leads, and queues the nodes worth showing.
- */
+/* Takes a run of walks one step on, sorts it by where it leads, and queues the nodes to show. */
 static struct error *branch_out(struct grower *grower, size_t first, size_t count, uint32_t level)
 {
-    TRY(weigh_children(grower, first, count, level));
+    struct error *error = weigh_children(grower, first, count, level);
+    VECTOR_EACH (child, &grower->children)
+        grower->child_of_function[2 * (size_t)child->node.function + child->node.is_inlined] = 0;
+    TRY(error);
     size_t queued = grower->pending.count;
     size_t place = first;
     VECTOR_EACH (child, &grower->children) {
@@ -187,21 +190,24 @@ static struct error *branch_out(struct grower *grower, size_t first, size_t coun
     return NULL;
 }
 
-static struct error *grow_tree(void *context, unsigned worker UNUSED, size_t index)
+static struct error *grow_tree(void *context, unsigned worker, size_t index)
 {
-    const struct forest *forest = context;
+    struct forest *forest = context;
+    const struct profile *profile = forest->breakdown->profile;
+    if (!forest->child_of_function[worker])
+        TRY(ALLOCATE(forest->child_of_function[worker], 2 * profile->functions.count));
     const struct breakdown_entry *entry = forest->entries.items[index];
     const walks *started = &forest->walks_of_entry[entry->id];
     CLEANUP(grower_deinit)
     struct grower grower = {
-        .profile = forest->breakdown->profile,
+        .profile = profile,
         .step = step_towards(forest->direction),
         .least = least_period(forest, entry->event),
         .walks = started->items,
+        .child_of_function = forest->child_of_function[worker],
     };
     TRY(ARENA_NEW(&grower.storage, grower.moved, started->count));
     TRY(ARENA_NEW(&grower.storage, grower.child_of_walk, started->count));
-    TRY(ARENA_NEW(&grower.storage, grower.child_of_function, 2 * grower.profile->functions.count));
     TRY(branch_out(&grower, 0, started->count, 0));
     while (grower.pending.count) {
         struct branch_point point = grower.pending.items[--grower.pending.count];

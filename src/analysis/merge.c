@@ -77,6 +77,7 @@ static struct error *add_events(struct merger *merger, const struct tallies *tal
 {
     const struct source *source = merger->plan->source;
     struct profile *profile = merger->profile;
+    CLEANUP(map_deinit) struct map met_by_name = {0};
     TRY(ARENA_NEW(&merger->storage, merger->event_of_class, source->class_count));
     for (uint32_t i = 0; i < source->class_count; i++) {
         const struct event_class *event_class = source->classes[i];
@@ -87,9 +88,10 @@ static struct error *add_events(struct merger *merger, const struct tallies *tal
         TRY(profile_keep_string(profile, source->format == SOURCE_CTF ? "trace" : event_class->name,
                                 &event.name));
         /* One event recorded twice over stays two, or its cost would seem doubled. */
-        uint64_t key[] = {(uintptr_t)event.name, 0};
-        for (uint32_t j = 0; j < i && source->format == SOURCE_PERF_DATA; j++)
-            key[1] += strcmp(source->classes[j]->name, event.name) == 0;
+        uint64_t *namesakes;
+        TRY(map_slot(&met_by_name, (uintptr_t)event.name, &namesakes));
+        const uint64_t key[] = {(uintptr_t)event.name, *namesakes};
+        *namesakes += source->format == SOURCE_PERF_DATA;
         TRY(FIND_OR_ADD(&merger->index->events, key, &profile->events, event, id));
         for (unsigned t = 0; t < tallies->count; t++)
             profile->events.items[*id].period_in_scope += tallies->each[t].period_in_scope[i];

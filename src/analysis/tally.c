@@ -4,7 +4,13 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 
-enum { CHUNKS_OF_LARGE_RECORDING = 16 };
+enum { CHUNKS_OF_LARGE_RECORDING = 16, RUN_LENGTH_MAX = 64 };
+
+/* Samples in a row that differ only in their stacks and weights. All else is worked out once. */
+struct run {
+    const struct event *events;
+    size_t count;
+};
 
 static void tally_deinit(struct tally *tally)
 {
@@ -12,6 +18,7 @@ static void tally_deinit(struct tally *tally)
     VECTOR_FREE(&tally->recent_row);
     VECTOR_FREE(&tally->rows);
     VECTOR_FREE(&tally->draft);
+    VECTOR_FREE(&tally->recent_frames);
     interner_deinit(&tally->stacks);
     interner_deinit(&tally->contexts);
     map_deinit(&tally->row_at);
@@ -49,28 +56,60 @@ static inline struct error *find_site(struct tally *tally, enum cpu_mode mode, u
 }
 
 /* Each new site makes a new stack of one frame, so the two have the same index. */
-static inline struct error *find_lone_frame(struct tally *tally, const struct event *event,
-                                            uint32_t *id)
+static struct error *find_lone_frames(struct tally *tally, struct run run, uint32_t *stacks)
 {
-    TRY(find_site(tally, event->mode, event->ip, id));
-    if (LIKELY(*id < interner_count(&tally->stacks)))
-        return NULL;
-    const uint32_t key[] = {STACK_ABSENT, *id};
-    return intern(&tally->stacks, key, sizeof(key), id);
+    for (size_t i = 0; i < run.count; i++) {
+        TRY(find_site(tally, run.events[i].mode, run.events[i].ip, &stacks[i]));
+        if (UNLIKELY(stacks[i] == interner_count(&tally->stacks))) {
+            const uint32_t key[] = {STACK_ABSENT, stacks[i]};
+            TRY(intern(&tally->stacks, key, sizeof(key), &stacks[i]));
+        }
+    }
+    return NULL;
 }
 
-static struct error *find_stack(struct tally *tally, const struct event *event, uint32_t *id)
+/* Appends its key in `stacks` to `draft`. */
+static struct error *draft_stack(struct tally *tally, const struct event *event)
 {
     struct stack stack;
     TRY(stack_of_event(tally->walker, tally->view, event, &stack));
     TRY(VECTOR_RESERVE(&tally->draft, stack.depth + 1));
-    uint32_t *key = tally->draft.items;
+    TRY(VECTOR_RESERVE(&tally->recent_frames, stack.depth));
+    uint32_t *key = tally->draft.items + tally->draft.count;
+    size_t known = tally->recent_frames.count;
     key[0] = stack.quality;
-    for (size_t i = 0; i < stack.depth; i++) {
-        const struct stack_frame *frame = &stack.frames[i];
-        TRY(find_site(tally, frame->mode, frame->address - frame->is_return_address, &key[i + 1]));
+    for (size_t height = 0; height < stack.depth; height++) {
+        const struct stack_frame *frame = &stack.frames[stack.depth - 1 - height];
+        struct recent_frame *recent = &tally->recent_frames.items[height];
+        uint64_t address = frame->address - frame->is_return_address;
+        if (height >= known || recent->address != address || recent->mode != frame->mode) {
+            *recent = (struct recent_frame){address, frame->mode};
+            TRY(find_site(tally, frame->mode, address, &recent->site));
+        }
+        key[stack.depth - height] = recent->site;
     }
-    return intern(&tally->stacks, key, (stack.depth + 1) * sizeof(*key), id);
+    tally->recent_frames.count = GREATER(known, stack.depth);
+    tally->draft.count += stack.depth + 1;
+    return NULL;
+}
+
+static struct error *find_stacks(struct tally *tally, struct run run, uint32_t *stacks)
+{
+    if (tally->space_version != view_space_version(tally->view))
+        tally->recent_frames.count = 0;
+    tally->space_version = view_space_version(tally->view);
+
+    size_t starts[RUN_LENGTH_MAX + 1] = {0};
+    tally->draft.count = 0;
+    for (size_t i = 0; i < run.count; i++) {
+        TRY(draft_stack(tally, &run.events[i]));
+        starts[i + 1] = tally->draft.count;
+    }
+    struct bytes keys[RUN_LENGTH_MAX];
+    for (size_t i = 0; i < run.count; i++)
+        keys[i] = (struct bytes){(const uint8_t *)&tally->draft.items[starts[i]],
+                                 (starts[i + 1] - starts[i]) * sizeof(uint32_t)};
+    return intern_many(&tally->stacks, keys, run.count, stacks);
 }
 
 static struct error *search_row(struct tally *tally, struct profile_row row)
@@ -145,30 +184,27 @@ static bool are_alike_in_time(const struct tally_plan *plan, const struct event 
             phase_at(plan->part, a->time) == phase_at(plan->part, b->time));
 }
 
-/*
- * A thread's samples come in runs that differ only in their stacks and weights, so all else is
- * worked out once for each run. The view is focused on `first`.
- */
-static const struct event *end_of_run(const struct tally *tally, const struct event *first,
-                                      const struct event *end)
+/* The view is focused on `first`. */
+static struct run run_from(const struct tally *tally, const struct event *first, size_t available)
 {
     const struct tally_plan *plan = tally->plan;
     bool minds_time = plan->filter || plan->details & (DETAIL_TIME | DETAIL_PHASE);
+    const struct event *end = first + LESSER(available, RUN_LENGTH_MAX);
     const struct event *next = first + 1;
     while (next < end && next->event_class == first->event_class && next->cpu == first->cpu &&
            focus_holds(tally->view->focus, next->pid, next->tid, next->order) &&
            (!minds_time || are_alike_in_time(plan, first, next)))
         next++;
-    return next;
+    return (struct run){first, (size_t)(next - first)};
 }
 
-static struct error *count_run(struct tally *tally, const struct event *first,
-                               const struct event *end)
+static struct error *count_run(struct tally *tally, struct run run)
 {
     const struct tally_plan *plan = tally->plan;
+    const struct event *first = run.events;
     uint64_t period = 0;
     struct time_window span = tally->span;
-    for (const struct event *event = first; event < end; event++) {
+    for (const struct event *event = first; event < first + run.count; event++) {
         __builtin_prefetch(sites_slot(&tally->sites, event->ip));
         period += event->period;
         time_window_widen(&span, (struct time_window){event->time, event->time});
@@ -179,26 +215,27 @@ static struct error *count_run(struct tally *tally, const struct event *first,
     tally->span = span;
 
     uint32_t context;
+    uint32_t stacks[RUN_LENGTH_MAX];
+    for (size_t i = 0; plan->keeps_every_address && i < run.count; i++)
+        TRY(keep_branch_ends(tally, &run.events[i]));
     TRY(find_context(tally, first, &context));
-    for (const struct event *event = first; event < end; event++) {
-        uint32_t stack;
-        if (UNLIKELY(plan->keeps_every_address))
-            TRY(keep_branch_ends(tally, event));
-        TRY(plan->details & DETAIL_STACKS ? find_stack(tally, event, &stack)
-                                          : find_lone_frame(tally, event, &stack));
-        TRY(add_to_row(tally, context, stack, event->period));
-    }
+    TRY(plan->details & DETAIL_STACKS ? find_stacks(tally, run, stacks)
+                                      : find_lone_frames(tally, run, stacks));
+    for (size_t i = 0; i < run.count; i++)
+        TRY(add_to_row(tally, context, stacks[i], run.events[i].period));
     return NULL;
 }
 
 static struct error *count_samples(void *context, const struct event *events, size_t count)
 {
     struct tally *tally = context;
-    for (const struct event *first = events, *end; first < events + count; first = end) {
+    for (size_t done = 0; done < count;) {
+        const struct event *first = &events[done];
         view_focus(tally->view, first->pid, first->tid, first->order);
-        end = end_of_run(tally, first, events + count);
+        struct run run = run_from(tally, first, count - done);
         if (is_in_scope(tally->plan, first))
-            TRY(count_run(tally, first, end));
+            TRY(count_run(tally, run));
+        done += run.count;
     }
     return NULL;
 }

@@ -17,6 +17,12 @@ struct tally_context {
     int32_t nameless_tid; /* stands for `comm` when the thread has no name */
 };
 
+struct recent_frame {
+    uint64_t address;
+    enum cpu_mode mode;
+    uint32_t site;
+};
+
 struct tally {
     struct sites sites;
     struct interner stacks; /* a stack_quality, then site indexes, all as uint32_t */
@@ -31,7 +37,10 @@ struct tally {
     struct map row_at;           /* row_key() -> index */
     VECTOR(uint32_t) recent_row; /* by stack */
     VECTOR(uint32_t) draft;
-    char keep_apart[64]; /* from the next worker's cache line */
+    /* By distance from a stack's root: what was last there. Callers seldom change. */
+    VECTOR(struct recent_frame) recent_frames;
+    uint64_t space_version; /* in which they were located */
+    char keep_apart[64];    /* from the next worker's cache line */
 };
 
 struct tally_plan {

@@ -66,17 +66,47 @@ static struct error *store(struct interner *interner, const void *key, size_t si
     return VECTOR_PUSH(&interner->keys, words + HEADER_WORDS);
 }
 
-struct error *intern(struct interner *interner, const void *key, size_t size, uint32_t *id)
+static inline struct error *intern_hashed(struct interner *interner, const void *key, size_t size,
+                                          uint32_t hash, uint32_t *id)
 {
     if (UNLIKELY(interner->keys.count >= interner->capacity / 2))
         TRY(grow(interner));
-    uint32_t hash = (uint32_t)hash_bytes(key, size);
     struct interner_slot *slot = probe(interner, key, size, hash);
     if (!slot->id_plus_one) {
         TRY(store(interner, key, size));
         *slot = (struct interner_slot){.hash = hash, .id_plus_one = interner_count(interner)};
     }
     *id = slot->id_plus_one - 1;
+    return NULL;
+}
+
+struct error *intern(struct interner *interner, const void *key, size_t size, uint32_t *id)
+{
+    return intern_hashed(interner, key, size, (uint32_t)hash_bytes(key, size), id);
+}
+
+/* A search waits for memory three times: for the slot, for the key's address and for the key. */
+static void fetch_ahead(const struct interner *interner, const uint32_t *hashes, size_t count)
+{
+    size_t mask = interner->capacity - 1;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&interner->slots[hashes[i] & mask]);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = GREATER(interner->slots[hashes[i] & mask].id_plus_one, 1) - 1;
+        __builtin_prefetch(interner->keys.items[id] - 1);
+    }
+}
+
+struct error *intern_many(struct interner *interner, const struct bytes *keys, size_t count,
+                          uint32_t *ids)
+{
+    uint32_t *hashes = ids;
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = (uint32_t)hash_bytes(keys[i].data, keys[i].size);
+    if (interner->keys.count)
+        fetch_ahead(interner, hashes, count);
+    for (size_t i = 0; i < count; i++)
+        TRY(intern_hashed(interner, keys[i].data, keys[i].size, hashes[i], &ids[i]));
     return NULL;
 }
 

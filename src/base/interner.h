@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "base/cursor.h"
 #include "base/vector.h"
 
 struct interner {
@@ -23,6 +24,9 @@ void interner_deinit(struct interner *interner);
 /* A struct used as a key must have no padding. */
 MUST_CHECK struct error *intern(struct interner *interner, const void *key, size_t size,
                                 uint32_t *id);
+/* As intern() on each in turn, but quicker for a few dozen keys in a large table. */
+MUST_CHECK struct error *intern_many(struct interner *interner, const struct bytes *keys,
+                                     size_t count, uint32_t *ids);
 bool interner_find(const struct interner *interner, const void *key, size_t size, uint32_t *id);
 
 MUST_CHECK static inline struct error *intern_string(struct interner *interner, const char *text,

@@ -86,14 +86,8 @@ struct error *space_map(struct space *space, struct region mapping)
 
 struct error *space_unmap(struct space *space, uint64_t first)
 {
-    for (struct space_moment at = {space, space->mappings.count}; at.space; at = at.space->parent) {
-        for (size_t i = at.mapping_count; i-- > 0;) {
-            const struct region *mapping = &at.space->mappings.items[i];
-            if (mapping->first == first)
-                return space_map(space, (struct region){.first = first, .last = mapping->last});
-        }
-    }
-    return NULL;
+    struct region found = space_find((struct space_moment){space, space->mappings.count}, first);
+    return found.first == first ? space_map(space, (struct region){first, found.last}) : NULL;
 }
 
 /* Narrows `found` to the layer's region at `address`, or else to the gap around it. */

@@ -32,9 +32,9 @@ struct space_moment {
 /* Zeroed, it is empty. */
 struct space {
     struct space_moment parent; /* shows through wherever this space has mapped nothing */
+    uint32_t ancestor_count;
     VECTOR(struct region) mappings;
-    /* levels[0] has a layer for each LAYER_FAN mappings, levels[1] for each LAYER_FAN of those...
-     */
+    /* at[0] has a layer for each LAYER_FAN mappings, at[1] for each LAYER_FAN of those, ... */
     struct space_levels {
         VECTOR(struct layer) at[LAYER_LEVELS];
         struct arena storage;
@@ -43,7 +43,7 @@ struct space {
 
 void space_deinit(struct space *space);
 MUST_CHECK struct error *space_map(struct space *space, struct region mapping);
-/* Removes the latest mapping that begins at `first`, if there is one. */
+/* Removes the region that begins at `first`, if there is one. */
 MUST_CHECK struct error *space_unmap(struct space *space, uint64_t first);
 
 /* What is at `address`, narrowed to a range in which the answer is the same. */

@@ -3,6 +3,9 @@
 #include "base/map.h"
 #include "base/memory.h"
 
+/* A lookup may have to ask each of them. */
+enum { ANCESTORS_MAX = 10000 };
+
 /* From `order` on, a process has this address space, or a thread this name. */
 struct state {
     int64_t order;
@@ -120,6 +123,13 @@ static struct error *begin_space(struct timeline *timeline, int32_t pid, int64_t
     TRY(VECTOR_PUSH(&timeline->owned_spaces, space));
     /* Skipping a parent that added nothing keeps a long line of forks from slowing lookups. */
     space->parent = parent.space && !parent.mapping_count ? parent.space->parent : parent;
+    space->ancestor_count = space->parent.space ? space->parent.space->ancestor_count + 1 : 0;
+    if (space->ancestor_count > ANCESTORS_MAX)
+        return error_remedy(error_new(ERROR_INPUT,
+                                      "process %d comes of more than %d forks in a row that each "
+                                      "mapped code and did not exec",
+                                      pid, ANCESTORS_MAX),
+                            "record a shorter part of the run");
     return publish_space(timeline, pid, order, space);
 }
 
@@ -209,7 +219,7 @@ struct error *timeline_of_source(struct source *source, struct catalog *catalog,
         error = timeline_add(*timeline, &changes[i]);
     if (error)
         timeline_destroy(TAKE(*timeline));
-    return error;
+    return error_context(error, "%s", source->path);
 }
 
 /* Narrows `holds` to the time that the state lasts. */
