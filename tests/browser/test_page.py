@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from browser import Browser
+from made_recordings import MMAP, PID, USER, Maker, padded
 from support import ASSAY, ROOT, SANITIZED, assay, require, require_perf_events, require_root, run
 
 # One browser serves them all.
@@ -231,3 +232,38 @@ def test_a_trace_adds_its_summaries(browser):
     browser.open("traced/report.html")
     assert "nanosleep" in browser("#trace-system", "innerText")
     assert "sleep" in browser("#trace-threads", "innerText")
+
+
+def jit_page(names, stacks):
+    """The page of a recording whose stacks are lists of positions in `names`, innermost first."""
+    maker = Maker()
+    maker.features = dict
+    Path("tmp").mkdir()
+    lines = (f"{0x1000 + 16 * i:x} 10 {name}\n" for i, name in enumerate(names))
+    Path(f"tmp/perf-{PID}.map").write_text("".join(lines))
+    code = maker.pack("IIQQQ", PID, PID, 0x1000, 16 * len(names), 0) + padded("//anon")
+    records = [maker.name("made"), maker.sideband(MMAP, code)]
+    for time, stack in enumerate(stacks, 1):
+        records.append(maker.sample(time, USER, *(0x1004 + 16 * i for i in stack)))
+    Path("perf.data").write_bytes(maker.file(b"".join(records)))
+    assay("report", "--symfs", ".", "--format", "html", "-o", "page.html", "perf.data")
+    assert Path("page.html").stat().st_size < 10_000_000
+    return "page.html"
+
+
+def test_a_million_frames_in_stacks_a_thousand_deep_are_thinned(browser):
+    names = ["common", "scattered", "again", *(f"f{i}" for i in range(1100))]
+    deep = [2] * 1000
+    stacks = [[1, *deep, 3 + i] for i in range(1100)] + [[0, *deep]] * 900
+    browser.open(jit_page(names, stacks))
+    assert "fewer than 2 samples are joined" in browser("#summary", "innerText")
+    assert cells_of(browser, "scattered")[:2] == ["55.00%", "55.00%"]
+    assert cells_of(browser, "common")[:2] == ["45.00%", "45.00%"]
+
+
+def test_names_that_would_take_a_page_past_10_mb_are_thinned(browser):
+    names = ["common", *(f"{i}{'x' * 900}" for i in range(12_000))]
+    browser.open(jit_page(names, [[i] for i in range(1, 12_001)] + [[0]] * 4000))
+    assert "fewer than 2 samples are joined" in browser("#summary", "innerText")
+    assert cells_of(browser, "common")[0] == "25.00%"
+    assert cells_of(browser, "[rare calls]")[0] == "75.00%"

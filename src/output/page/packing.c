@@ -32,9 +32,29 @@ static uint32_t sampled_function_at(const struct stack_tree *tree, uint32_t node
     return tree->nodes.items[node].function;
 }
 
-/* A rare path keeps the outer frames that are not rare, and the function that was running. */
+struct sample_counts {
+    uint64_t *below_node;
+    uint64_t *in_function;
+};
+
+static struct error *count_samples(const struct stack_tree *tree, const page_rows *rows,
+                                   struct arena *storage, struct sample_counts *counts)
+{
+    TRY(ARENA_NEW(storage, counts->below_node, tree->nodes.count));
+    TRY(ARENA_NEW(storage, counts->in_function, tree->functions.count));
+    VECTOR_EACH (row, rows) {
+        counts->below_node[row->node] += row->samples;
+        counts->in_function[sampled_function_at(tree, row->node)] += row->samples;
+    }
+    for (size_t node = tree->nodes.count; node-- > 1;)
+        counts->below_node[tree->nodes.items[node].parent] += counts->below_node[node];
+    return NULL;
+}
+
+/* A rare path keeps its outer frames and the function that was running, unless they are rare too.
+ */
 static struct error *thin(struct draft *draft, struct stack_tree *tree, const page_rows *rows,
-                          const uint64_t *samples_below, struct thinning thinning)
+                          struct sample_counts counts, const struct packed_samples *thinning)
 {
     uint32_t *kept;
     uint32_t rare;
@@ -44,7 +64,7 @@ static struct error *thin(struct draft *draft, struct stack_tree *tree, const pa
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
         struct tree_node copy = {kept[tree->nodes.items[node].parent],
                                  tree->nodes.items[node].function};
-        bool stays = samples_below[node] >= thinning.least_samples;
+        bool stays = counts.below_node[node] >= thinning->least_samples;
         kept[node] = stays ? (uint32_t)draft->tree.nodes.count : copy.parent;
         if (stays)
             TRY(VECTOR_PUSH(&draft->tree.nodes, copy));
@@ -52,13 +72,40 @@ static struct error *thin(struct draft *draft, struct stack_tree *tree, const pa
     VECTOR_EACH (row, rows) {
         struct page_row copy = *row;
         copy.node = kept[row->node];
-        copy.slice >>= thinning.slice_shift;
-        if (samples_below[row->node] < thinning.least_samples) {
+        copy.slice >>= thinning->slice_shift;
+        if (counts.below_node[row->node] < thinning->least_samples) {
+            uint32_t running = sampled_function_at(tree, row->node);
             TRY(stack_tree_descend(&draft->tree, rare, &copy.node));
-            TRY(stack_tree_descend(&draft->tree, sampled_function_at(tree, row->node), &copy.node));
+            if (counts.in_function[running] >= thinning->least_samples)
+                TRY(stack_tree_descend(&draft->tree, running, &copy.node));
+            else
+                copy.line = 0;
         }
         TRY(VECTOR_PUSH(&draft->rows, copy));
     }
+    return NULL;
+}
+
+/* Renumbers the nodes' functions, leaving out those that thinning has made needless. */
+static struct error *keep_used_functions(struct draft *draft, const struct stack_tree *tree,
+                                         struct packed_samples *packed, size_t *names_size)
+{
+    uint32_t *number;
+    TRY(ARENA_NEW(&draft->storage, number, tree->functions.count));
+    for (size_t node = 1; node < draft->tree.nodes.count; node++)
+        number[draft->tree.nodes.items[node].function] = 1;
+    packed->functions.count = 0;
+    for (size_t i = 0; i < tree->functions.count; i++) {
+        const struct tree_function *function = &tree->functions.items[i];
+        if (!number[i])
+            continue;
+        number[i] = (uint32_t)packed->functions.count;
+        TRY(VECTOR_PUSH(&packed->functions, *function));
+        *names_size +=
+            strlen(function->name) + strlen(function->object ?: "") + sizeof("['','',0]");
+    }
+    for (size_t node = 1; node < draft->tree.nodes.count; node++)
+        draft->tree.nodes.items[node].function = number[draft->tree.nodes.items[node].function];
     return NULL;
 }
 
@@ -163,29 +210,34 @@ static struct error *deflate_columns(struct out *columns, struct out *packed)
 
 struct error *pack_samples(struct stack_tree *tree, const page_rows *rows,
                            const struct period_scale *scales, size_t size_limit,
-                           struct thinning *thinning, struct out *packed)
+                           struct packed_samples *packed)
 {
-    AUTO_FREE uint64_t *samples_below = NULL;
-    TRY(ALLOCATE(samples_below, tree->nodes.count));
-    VECTOR_EACH (row, rows)
-        samples_below[row->node] += row->samples;
-    for (size_t node = tree->nodes.count; node-- > 1;)
-        samples_below[tree->nodes.items[node].parent] += samples_below[node];
-
+    CLEANUP(arena_deinit) struct arena storage = {0};
+    struct sample_counts counts;
+    TRY(count_samples(tree, rows, &storage, &counts));
     for (unsigned step = 0;; step++) {
         CLEANUP(draft_deinit) struct draft draft = {0};
         bool is_last = step == THINNING_STEPS_MAX;
-        *thinning = (struct thinning){UINT64_C(1) << step, step / 2};
-        TRY(thin(&draft, tree, rows, samples_below, *thinning));
-        if (draft.tree.nodes.count > NODES_MAX && !is_last)
+        size_t names_size = 0;
+        packed->least_samples = UINT64_C(1) << step;
+        packed->slice_shift = step / 2;
+        TRY(thin(&draft, tree, rows, counts, packed));
+        TRY(keep_used_functions(&draft, tree, packed, &names_size));
+        if ((draft.tree.nodes.count > NODES_MAX || names_size > size_limit) && !is_last)
             continue;
         TRY(write_nodes(&draft));
         merge_rows(&draft.rows);
         if (draft.rows.count > ROWS_MAX && !is_last)
             continue;
         write_rows(&draft.rows, scales, &draft.columns);
-        TRY(deflate_columns(&draft.columns, packed));
-        if (packed->length <= size_limit || is_last)
+        TRY(deflate_columns(&draft.columns, &packed->bytes));
+        if (packed->bytes.length / 3 * 4 + names_size <= size_limit || is_last)
             return NULL;
     }
+}
+
+void packed_samples_deinit(struct packed_samples *packed)
+{
+    out_deinit(&packed->bytes);
+    VECTOR_FREE(&packed->functions);
 }

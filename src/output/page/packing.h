@@ -22,12 +22,17 @@ struct period_scale {
     uint64_t unit;
 };
 
-/* What had to go for the samples to fit. Self cost by function is never touched. */
-struct thinning {
-    uint64_t least_samples; /* call paths with fewer are joined */
+/* Declare as `CLEANUP(packed_samples_deinit) struct packed_samples packed = {0}`. */
+struct packed_samples {
+    struct out bytes;
+    VECTOR(struct tree_function) functions; /* those that `bytes` refers to */
+    /* What had to go for them to fit. */
+    uint64_t least_samples; /* call paths and functions with fewer are joined */
     unsigned slice_shift;
 };
 
+/* `size_limit` is for the bytes in base 64, with the functions' names. */
 MUST_CHECK struct error *pack_samples(struct stack_tree *tree, const page_rows *rows,
                                       const struct period_scale *scales, size_t size_limit,
-                                      struct thinning *thinning, struct out *packed);
+                                      struct packed_samples *packed);
+void packed_samples_deinit(struct packed_samples *packed);

@@ -7,7 +7,7 @@
 #include "output/page/packing.h"
 
 /* With the style, the script and the other tables, a page then stays under 10 MB. */
-enum { SAMPLES_SIZE_MAX = 9000000, LEAST_PACKED_SIZE = 2000000, STEPS_IN_A_PERIOD = 64 };
+enum { SAMPLES_SIZE_MAX = 9000000, LEAST_ROOM = 3000000, STEPS_IN_A_PERIOD = 64 };
 
 struct source_line {
     const char *file;
@@ -97,10 +97,10 @@ static void put_series(struct json_writer *json, struct page_series series,
     json_close_object(json);
 }
 
-static void put_names(struct json_writer *json, const struct gathering *gathering)
+static void put_functions(struct json_writer *json, const struct packed_samples *packed)
 {
     json_open_array(json, "functions");
-    VECTOR_EACH (function, &gathering->tree.functions) {
+    VECTOR_EACH (function, &packed->functions) {
         json_open_array(json, NULL);
         page_put_text(json, NULL, function->name);
         page_put_text(json, NULL, function->object);
@@ -108,6 +108,10 @@ static void put_names(struct json_writer *json, const struct gathering *gatherin
         json_close_array(json);
     }
     json_close_array(json);
+}
+
+static void put_lines_and_lanes(struct json_writer *json, const struct gathering *gathering)
+{
     json_open_array(json, "lines");
     for (uint32_t id = 0; id < interner_count(&gathering->lines); id++) {
         const struct source_line *line = interner_key(&gathering->lines, id);
@@ -142,12 +146,12 @@ static void put_base64(struct json_writer *json, const char *key, const struct o
     out_char(json->out, '"');
 }
 
-static size_t room_beside_names(const struct gathering *gathering)
+static size_t room_beside_lines(const struct gathering *gathering)
 {
-    CLEANUP(out_deinit) struct out names = {0};
-    put_names(&(struct json_writer){.out = &names, .compact = true, .depth = 1}, gathering);
-    size_t room = SAMPLES_SIZE_MAX - LESSER(names.length, SAMPLES_SIZE_MAX);
-    return GREATER(room / 4 * 3, LEAST_PACKED_SIZE);
+    CLEANUP(out_deinit) struct out text = {0};
+    put_lines_and_lanes(&(struct json_writer){.out = &text, .compact = true, .depth = 1},
+                        gathering);
+    return SAMPLES_SIZE_MAX - LESSER(text.length, SAMPLES_SIZE_MAX - LEAST_ROOM);
 }
 
 struct error *page_put_samples(struct json_writer *json, const struct page_series *series,
@@ -156,14 +160,13 @@ struct error *page_put_samples(struct json_writer *json, const struct page_serie
     const struct profile *profile = series[0].profile;
     bool is_difference = series[series_count - 1].profile != profile;
     CLEANUP(gathering_deinit) struct gathering gathering = {.tree.matches_by_name = is_difference};
-    CLEANUP(out_deinit) struct out packed = {0};
-    struct thinning thinning;
+    CLEANUP(packed_samples_deinit) struct packed_samples packed = {0};
     if (!is_difference)
         TRY(lanes_assign(&gathering.lanes, profile));
     for (size_t i = 0; i < series_count; i++)
         TRY(gather_series(&gathering, series[i]));
     TRY(pack_samples(&gathering.tree, &gathering.rows, gathering.scales.items,
-                     room_beside_names(&gathering), &thinning, &packed));
+                     room_beside_lines(&gathering), &packed));
 
     json_open_object(json, "samples");
     json_put_bool(json, "isDifference", is_difference);
@@ -171,12 +174,13 @@ struct error *page_put_samples(struct json_writer *json, const struct page_serie
     VECTOR_EACH (scale, &gathering.scales)
         put_series(json, series[scale - gathering.scales.items], *scale);
     json_close_array(json);
-    put_names(json, &gathering);
+    put_functions(json, &packed);
+    put_lines_and_lanes(json, &gathering);
     json_put_real(json, "begin", page_seconds(profile->first_time, origin));
     json_put_real(json, "sliceSeconds",
-                  page_seconds(profile->slice_ns, 0) * (1 << thinning.slice_shift));
-    json_put_u64(json, "leastSamples", thinning.least_samples);
-    put_base64(json, "packed", &packed);
+                  page_seconds(profile->slice_ns, 0) * (1 << packed.slice_shift));
+    json_put_u64(json, "leastSamples", packed.least_samples);
+    put_base64(json, "packed", &packed.bytes);
     json_close_object(json);
     return NULL;
 }

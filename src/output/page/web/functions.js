@@ -105,8 +105,10 @@ export class Functions {
             cost.selfBefore += chosen.before[row];
         }
         this.chosen = chosen;
-        this.costs = costs.filter(
-            (cost) => cost.total + cost.totalBefore && !(samples.traits[cost.id] & LABEL),
+        this.costs = costs.filter((cost) =>
+            samples.traits[cost.id] & LABEL
+                ? cost.self + cost.selfBefore
+                : cost.total + cost.totalBefore,
         );
         this.costs.sort((a, b) => b.total - a.total);
         this.list();

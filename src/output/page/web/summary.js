@@ -97,7 +97,7 @@ function problemsOf(page) {
     const least = page.samples?.leastSamples ?? 1;
     if (least > 1)
         problems.push(
-            `To keep this page small, call paths with fewer than ${least} samples are joined under [rare calls]. Self costs are exact; totals leave those paths out.`,
+            `To keep this page small, call paths and functions with fewer than ${least} samples are joined under [rare calls]. Self costs of ${least} samples or more are exact; totals leave those paths out.`,
         );
     return problems;
 }
