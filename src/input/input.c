@@ -1,6 +1,7 @@
 #include "input/input.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -69,7 +70,7 @@ static struct error *add_default(struct input *input, struct notices *notices)
 {
     const char *path;
     TRY(find_default_result(&input->storage, &path));
-    if (is_regular_file("perf.data") && (!path || !is_older("perf.data", path)))
+    if (access("perf.data", F_OK) == 0 && (!path || !is_older("perf.data", path)))
         path = "perf.data";
     if (!path)
         return error_remedy(
