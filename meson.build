@@ -24,6 +24,7 @@ libraries = [
   dependency('libzstd'),
   dependency('zlib'),
   dependency('liblzma'),
+  cc.find_library('bz2'),
   dependency('libarchive'),
   dependency('json-c'),
   dependency('capstone', include_type: 'system'),
@@ -43,7 +44,7 @@ subdir('src')
 # a name defined twice is an error and not a silent replacement.
 program = executable('assay', program_main,
   dependencies: headers,
-  link_whole: [cli, library],
+  link_whole: [cli, library, late_loading],
   install: true,
 )
 

@@ -19,12 +19,18 @@ manual_sources = []
 foreach source : run_command(list_sources, meson.current_source_dir(), '.', check: true).stdout().split()
   if source.startswith('./manual/')
     manual_sources += source
-  elif source != './main.c'
+  elif source not in ['./main.c', './late_loading.c']
     shared_sources += source
   endif
 endforeach
 cli = static_library('cli', shared_sources, dependencies: headers)
 program_main = files('main.c')
+# A library of its own, as the static program does without. So does a cross build, for which the
+# guest's image is put together from the libraries that the program names.
+late_loading = []
+if not meson.is_cross_build()
+  late_loading = static_library('late-loading', 'late_loading.c', dependencies: headers)
+endif
 
 if meson.can_run_host_binaries()
   make_manual = executable('make-manual', manual_sources, link_with: cli, dependencies: internals)

@@ -174,6 +174,22 @@ def test_a_cut_archive_or_a_wrong_checksum_is_refused(program):
         assert "a.tar: not a whole tar archive" in refusal(spoilt)
 
 
+@pytest.mark.parametrize("program", ["gzip", "bzip2", "xz", "zstd"])
+def test_frames_may_follow_one_another_and_be_padded(program):
+    require(program)
+    frames = [run(program, input=piece, errors=None).stdout for piece in (TRACE, b"", END)]
+    Path("a.tar").write_bytes(b"".join(frames) + bytes(5000))
+    assert assay("dump", "a.tar").stdout.count("tick") == 1
+
+
+@pytest.mark.parametrize("command", ["zstd --long=28", "xz --lzma2=preset=0,dict=192MiB"])
+def test_the_memory_for_decompression_has_a_limit(command):
+    require(command.split()[0])
+    assert "too much memory" in refusal(
+        run(*command.split(), input=TRACE + END, errors=None).stdout
+    )
+
+
 def test_damage_that_libarchive_would_pass_over_is_refused():
     sparse = pax("GNU.sparse.size=10", "GNU.sparse.map=0,2,1,2") + member("two", b"abcd")
     for spoilt, phrase in [

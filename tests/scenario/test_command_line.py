@@ -4,9 +4,15 @@ import re
 import shutil
 
 import pytest
-from support import ROOT, assay, run
+from support import ASSAY, ROOT, assay, run
 
 COMMANDS = sorted(path.stem for path in (ROOT / "src/cli/commands").glob("*.c"))
+
+
+def test_the_program_starts_without_its_largest_libraries():
+    needed = run("readelf", "--dynamic", ASSAY).stdout
+    assert "libdw.so" in needed
+    assert not [name for name in ("libcapstone", "libpfm", "libarchive") if name in needed]
 
 
 def test_the_overview_lists_every_command():

@@ -1,0 +1,109 @@
+/*
+ * Loading Capstone, libpfm4 and libarchive would be most of the program's start, and few commands
+ * use them. So the program defines their functions itself, and each loads its library when called.
+ * A function that is missing here only makes the linker bring its library back.
+ */
+#include <archive.h>
+#include <archive_entry.h>
+#include <capstone.h>
+#include <dlfcn.h>
+#include <perfmon/pfmlib.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define TEXT_OF(number) #number
+#define SONAME(name, major) "lib" name ".so." TEXT_OF(major)
+
+/* A broken installation ends the program, as it would have in the dynamic loader. */
+static void *look_up(const char *soname, const char *name)
+{
+    void *library = dlopen(soname, RTLD_LAZY);
+    void *function = library ? dlsym(library, name) : NULL;
+    if (function)
+        return function;
+    fprintf(stderr, "assay: %s\n  install the package that holds %s\n", dlerror(), soname);
+    _exit(127);
+}
+
+#define FORWARD(result, name, parameters, ...) \
+    result name parameters \
+    { \
+        static __typeof__(name) *_Atomic real; \
+        if (!real) \
+            real = look_up(LIBRARY, #name); \
+        return (*real)(__VA_ARGS__); \
+    }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+#define LIBRARY SONAME("capstone", CS_API_MAJOR)
+FORWARD(cs_err, cs_open, (cs_arch a, cs_mode b, csh *c), a, b, c)
+FORWARD(cs_err, cs_close, (csh * a), a)
+FORWARD(cs_err, cs_option, (csh a, cs_opt_type b, size_t c), a, b, c)
+FORWARD(const char *, cs_strerror, (cs_err a), a)
+FORWARD(cs_insn *, cs_malloc, (csh a), a)
+FORWARD(void, cs_free, (cs_insn * a, size_t b), a, b)
+FORWARD(bool, cs_insn_group, (csh a, const cs_insn *b, unsigned c), a, b, c)
+FORWARD(bool, cs_disasm_iter, (csh a, const uint8_t **b, size_t *c, uint64_t *d, cs_insn *e), a, b,
+        c, d, e)
+#undef LIBRARY
+
+#define LIBRARY SONAME("pfm", 4)
+FORWARD(int, pfm_initialize, (void))
+FORWARD(const char *, pfm_strerror, (int a), a)
+FORWARD(int, pfm_find_event, (const char *a), a)
+FORWARD(int, pfm_get_event_next, (int a), a)
+FORWARD(int, pfm_get_pmu_info, (pfm_pmu_t a, pfm_pmu_info_t *b), a, b)
+FORWARD(int, pfm_get_event_info, (int a, pfm_os_t b, pfm_event_info_t *c), a, b, c)
+FORWARD(int, pfm_get_event_attr_info, (int a, int b, pfm_os_t c, pfm_event_attr_info_t *d), a, b, c,
+        d)
+FORWARD(int, pfm_get_os_event_encoding, (const char *a, int b, pfm_os_t c, void *d), a, b, c, d)
+#undef LIBRARY
+
+#define LIBRARY SONAME("archive", 13)
+#define ARCHIVE struct archive *a
+#define ENTRY struct archive_entry *e
+FORWARD(int, archive_errno, (ARCHIVE), a)
+FORWARD(const char *, archive_error_string, (ARCHIVE), a)
+FORWARD(la_int64_t, archive_filter_bytes, (ARCHIVE, int b), a, b)
+
+FORWARD(struct archive_entry *, archive_entry_new, (void))
+FORWARD(struct archive_entry *, archive_entry_clear, (ENTRY), e)
+FORWARD(void, archive_entry_free, (ENTRY), e)
+FORWARD(mode_t, archive_entry_filetype, (ENTRY), e)
+FORWARD(const char *, archive_entry_hardlink, (ENTRY), e)
+FORWARD(const char *, archive_entry_pathname, (ENTRY), e)
+FORWARD(la_int64_t, archive_entry_size, (ENTRY), e)
+FORWARD(void, archive_entry_set_mode, (ENTRY, mode_t b), e, b)
+FORWARD(void, archive_entry_set_mtime, (ENTRY, time_t b, long c), e, b, c)
+FORWARD(void, archive_entry_set_pathname, (ENTRY, const char *b), e, b)
+FORWARD(void, archive_entry_set_size, (ENTRY, la_int64_t b), e, b)
+
+FORWARD(struct archive *, archive_read_new, (void))
+FORWARD(int, archive_read_free, (ARCHIVE), a)
+FORWARD(int, archive_read_support_format_tar, (ARCHIVE), a)
+FORWARD(int, archive_read_open,
+        (ARCHIVE, void *b, archive_open_callback *c, archive_read_callback *d,
+         archive_close_callback *e),
+        a, b, c, d, e)
+FORWARD(int, archive_read_next_header, (ARCHIVE, struct archive_entry **b), a, b)
+FORWARD(la_int64_t, archive_read_header_position, (ARCHIVE), a)
+FORWARD(int, archive_read_data_block, (ARCHIVE, const void **b, size_t *c, la_int64_t *d), a, b, c,
+        d)
+
+FORWARD(struct archive *, archive_write_new, (void))
+FORWARD(int, archive_write_free, (ARCHIVE), a)
+FORWARD(int, archive_write_add_filter_bzip2, (ARCHIVE), a)
+FORWARD(int, archive_write_add_filter_gzip, (ARCHIVE), a)
+FORWARD(int, archive_write_add_filter_zstd, (ARCHIVE), a)
+FORWARD(int, archive_write_set_format_gnutar, (ARCHIVE), a)
+FORWARD(int, archive_write_set_bytes_in_last_block, (ARCHIVE, int b), a, b)
+FORWARD(int, archive_write_set_filter_option,
+        (ARCHIVE, const char *b, const char *c, const char *d), a, b, c, d)
+FORWARD(int, archive_write_open,
+        (ARCHIVE, void *b, archive_open_callback *c, archive_write_callback *d,
+         archive_close_callback *e),
+        a, b, c, d, e)
+FORWARD(int, archive_write_header, (ARCHIVE, ENTRY), a, e)
+FORWARD(la_ssize_t, archive_write_data, (ARCHIVE, const void *b, size_t c), a, b, c)
+FORWARD(int, archive_write_close, (ARCHIVE), a)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
