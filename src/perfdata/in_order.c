@@ -80,6 +80,13 @@ static struct error *measure_chunk(void *context, unsigned worker, size_t index)
     struct ordered_reader *reader = context;
     if (worker == 0)
         notice_progress(reader->recording->notices, "ordering", index, reader->queue.count);
+    const struct chunk *chunk = &reader->recording->chunks.items[index];
+    if (chunk->earliest != TIME_NOT_SEEN && !reader->with_sideband) {
+        bool has_events = chunk->has_samples && chunk->earliest <= reader->window.end;
+        reader->queue.items[index] =
+            has_events ? (struct rank){chunk->earliest, (uint64_t)index << 32} : after_all;
+        return NULL;
+    }
     struct rank earliest = after_all;
     CLEANUP(chunk_scan_close) struct chunk_scan scan = {0};
     struct event events[EVENTS_AT_ONCE];

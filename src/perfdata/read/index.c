@@ -91,16 +91,25 @@ static struct error *hop_frame(struct recording *recording, struct segment *segm
 }
 
 /* Nearly every record is a sample, so this loop is most of the cost of opening a recording. */
-static uint64_t hop_samples(struct bytes records, uint64_t at, uint64_t limit, bool swap)
+static uint64_t hop_samples(const struct recording *recording, uint64_t at, uint64_t limit,
+                            struct chunk *chunk)
 {
+    struct bytes records = recording->records;
+    bool swap = recording->attrs.swap;
+    size_t time_end = recording->time_end;
+    int64_t earliest = chunk->earliest;
     while (at < limit && records.size - at >= sizeof(struct perf_event_header)) {
         prefetch_records(records.data + at);
         struct record record = record_at(records.data + at, swap);
         if (record.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct perf_event_header) ||
             record.size > records.size - at)
             break;
+        int64_t time = record.size < time_end ? TIME_NOT_SEEN
+                                              : (int64_t)load_u64(record.data + time_end - 8, swap);
+        earliest = LESSER(earliest, time);
         at += record.size;
     }
+    chunk->earliest = earliest;
     return at;
 }
 
@@ -112,7 +121,7 @@ static struct error *grow_chunk(struct recording *recording, struct segment *seg
     bool swap = recording->attrs.swap;
     uint64_t at = chunk->start + chunk->size;
     uint64_t limit = LESSER(segment->limit, at + CHUNK_SIZE - chunk->expanded_size);
-    uint64_t extent = hop_samples(records, at, limit, swap) - at;
+    uint64_t extent = hop_samples(recording, at, limit, chunk) - at;
     uint64_t expanded_size = extent;
     if (extent) {
         chunk->has_samples = true;
@@ -126,6 +135,7 @@ static struct error *grow_chunk(struct recording *recording, struct segment *seg
         expanded_size = extent;
         if (record_is_compressed(record)) {
             chunk->has_frames = chunk->has_samples = true;
+            chunk->earliest = TIME_NOT_SEEN;
             TRY(hop_frame(recording, segment, record, where, &expanded_size));
         } else {
             TRY(keep(segment, record, where));
@@ -144,7 +154,8 @@ static bool goes_on(const struct segment *segment, uint64_t at)
 static struct error *hop_chunks(struct recording *recording, struct segment *segment)
 {
     while (goes_on(segment, segment->end)) {
-        struct chunk chunk = {.start = segment->end, .place = segment->expanded_size};
+        struct chunk chunk = {
+            .start = segment->end, .place = segment->expanded_size, .earliest = INT64_MAX};
         while (chunk.expanded_size < CHUNK_SIZE && goes_on(segment, chunk.start + chunk.size))
             TRY(grow_chunk(recording, segment, &chunk));
         if (chunk.size)
@@ -301,14 +312,29 @@ static struct error *index_records(struct recording *recording, bool *needs_stre
         recording->chunks.count = 0;
         replay_undo(&indexer.replay);
     }
-    state_replay_deinit(&indexer.replay);
+    replay_deinit(&indexer.replay);
     return error;
+}
+
+/* In the pipe layout, the events are not known until their records have been hopped over. */
+static size_t find_time_end(const struct attr_table *table)
+{
+    const uint64_t up_to_time =
+        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    if (!table->attrs.count || table->orders_by_place)
+        return SIZE_MAX;
+    uint64_t fields = table->attrs.items[0]->attr.sample_type & up_to_time;
+    VECTOR_EACH (attr, &table->attrs)
+        if (((*attr)->attr.sample_type & up_to_time) != fields)
+            return SIZE_MAX;
+    return sizeof(struct perf_event_header) + 8 * (size_t)__builtin_popcountll(fields);
 }
 
 struct error *index_recording(struct recording *recording)
 {
     bool needs_stream = recording->has_thread_files;
     recording->records = recording->data;
+    recording->time_end = find_time_end(&recording->attrs);
     if (!needs_stream)
         TRY(index_records(recording, &needs_stream));
     if (!needs_stream)

@@ -9,12 +9,15 @@
 #include "model/source.h"
 #include "perfdata/attrs.h"
 
+#define TIME_NOT_SEEN INT64_MIN
+
 /* A run of whole records that can be decoded without the others. */
 struct chunk {
     uint64_t start; /* in `records` */
     uint64_t size;
     uint64_t expanded_size;
-    uint64_t place; /* where it would start if everything before it were expanded */
+    uint64_t place;   /* where it would start if everything before it were expanded */
+    int64_t earliest; /* the least time of its samples, or TIME_NOT_SEEN */
     bool has_frames;
     bool has_samples;
     size_t first_baseline;
@@ -37,6 +40,7 @@ struct recording {
     uint64_t largest_expansion; /* of one record of a compressed stream */
     struct bytes features[FEATURE_BITS];
     struct attr_table attrs;
+    size_t time_end; /* where the time ends in every sample; SIZE_MAX if it varies or is unknown */
 
     VECTOR(struct chunk) chunks;
     VECTOR(struct change) changes;

@@ -263,7 +263,7 @@ void replay_undo(struct replay *replay)
     }
 }
 
-void state_replay_deinit(struct replay *replay)
+void replay_deinit(struct replay *replay)
 {
     interner_deinit(&replay->names);
     VECTOR_FREE(&replay->stored_names);

@@ -29,4 +29,4 @@ MUST_CHECK struct error *replay_record(struct replay *replay, struct record reco
 void replay_finish(struct replay *replay);
 /* Takes back what would be doubled by replaying the same records again. */
 void replay_undo(struct replay *replay);
-void state_replay_deinit(struct replay *replay);
+void replay_deinit(struct replay *replay);
