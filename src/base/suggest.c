@@ -1,5 +1,7 @@
 #include "base/suggest.h"
 
+#include <limits.h>
+
 #include "base/out.h"
 #include "base/text.h"
 
@@ -10,9 +12,15 @@ static char fold(char character)
     return (char)(character >= 'A' && character <= 'Z' ? character | 0x20 : character);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours that turn `a` into `b`. */
-static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+/*
+ * Insertions, deletions, changes and swaps of neighbours that turn `a` into `b`. It gives up with
+ * UINT_MAX once they are sure to be more than `limit`, which for most names is at once.
+ */
+static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length,
+                              size_t limit)
 {
+    if (a_length > b_length + limit || b_length > a_length + limit)
+        return UINT_MAX;
     unsigned rows[3][SUGGESTION_LENGTH_MAX + 1] = {{0}};
     for (size_t j = 0; j <= b_length; j++)
         rows[0][j] = (unsigned)j;
@@ -20,13 +28,16 @@ static unsigned edit_distance(const char *a, size_t a_length, const char *b, siz
         unsigned *row = rows[i % 3];
         const unsigned *above = rows[(i + 2) % 3];
         const unsigned *two_above = rows[(i + 1) % 3];
-        row[0] = (unsigned)i;
+        unsigned least = row[0] = (unsigned)i;
         for (size_t j = 1; j <= b_length; j++) {
             row[j] = above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1]));
             row[j] = LESSER(row[j], LESSER(above[j], row[j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = LESSER(row[j], two_above[j - 2] + 1);
+            least = LESSER(least, row[j]);
         }
+        if (least > limit)
+            return UINT_MAX;
     }
     return rows[a_length % 3][b_length];
 }
@@ -37,9 +48,12 @@ void suggestions_consider(struct suggestions *suggestions, const char *known)
     size_t known_length = strlen(known);
     if (typed_length > SUGGESTION_LENGTH_MAX || known_length > SUGGESTION_LENGTH_MAX)
         return;
-    unsigned distance = edit_distance(suggestions->typed, typed_length, known, known_length);
     bool is_part = typed_length >= 3 && strcasestr(known, suggestions->typed);
-    if (distance > 1 + typed_length / 4 && !is_part)
+    size_t limit = 1 + typed_length / 4;
+    unsigned distance =
+        is_part ? (unsigned)(known_length - typed_length)
+                : edit_distance(suggestions->typed, typed_length, known, known_length, limit);
+    if (distance > limit && !is_part)
         return;
 
     struct suggestion *nearest = suggestions->nearest;

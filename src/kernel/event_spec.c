@@ -9,6 +9,8 @@
 #include "kernel/oprofile_event.h"
 #include "kernel/vendor_events.h"
 
+enum { EVENTS_MAX = 16384 };
+
 /* The state while one group is resolved. A hybrid CPU takes a pass for each core type. */
 struct resolver {
     struct event_list *list;
@@ -17,7 +19,8 @@ struct resolver {
     const struct group_text *group;
     size_t first;           /* the index of this pass's first event */
     const struct pmu *core; /* this pass's core type; NULL unless the CPU is hybrid */
-    bool depends_on_core;   /* another core type would give other events */
+    bool is_later_pass;
+    bool depends_on_core; /* another core type would give other events */
 };
 
 /* One member of the group, with its modifiers cut from its head. */
@@ -47,6 +50,9 @@ static struct error *add_event(struct resolver *resolver, const struct spelling 
                                const struct pmu *terms_pmu)
 {
     struct event_list *list = resolver->list;
+    if (list->events.count == EVENTS_MAX)
+        return error_remedy(error_new(ERROR_USAGE, "it is past the limit of %d events", EVENTS_MAX),
+                            "name fewer, or narrow the globs");
     const char *shared = resolver->group->modifiers;
     const char *modifiers = arena_format(resolver->arena, "%s%s", spelling->modifiers, shared);
     TRY(ALLOCATED(modifiers));
@@ -85,11 +91,13 @@ static struct error *add_generic(struct resolver *resolver, const struct spellin
     return add_event(resolver, spelling, event, resolver->core, NULL);
 }
 
-/* Where a spelling fits several core types, each gets a group of its own. */
-static bool waits_for_another_pass(struct resolver *resolver, const struct pmu *pmu)
+/* Where a spelling fits several core types, each has a pass of its own. */
+static bool is_for_another_pass(struct resolver *resolver, const struct pmu *pmu)
 {
-    if (!pmu->is_core || !resolver->core || !resolver->group->has_braces)
+    if (!resolver->core)
         return false;
+    if (!pmu->is_core)
+        return resolver->is_later_pass && !resolver->group->has_braces;
     resolver->depends_on_core = true;
     return pmu != resolver->core;
 }
@@ -114,7 +122,7 @@ static struct error *add_pmu_events(struct resolver *resolver, const struct spel
         if (!is_named && !is_in_family(pmu, spelling->head))
             continue;
         *found = true;
-        if (!is_named && waits_for_another_pass(resolver, pmu))
+        if (!is_named && is_for_another_pass(resolver, pmu))
             continue;
         struct event_spec event =
             blank_event(is_named ? spelling->whole : name_on_pmu(resolver, pmu, spelling, ""));
@@ -138,7 +146,7 @@ static struct error *add_aliases(struct resolver *resolver, const struct spellin
         if (!pmu_find_alias(pmu, spelling->head, resolver->arena).terms)
             continue;
         *found = true;
-        if (waits_for_another_pass(resolver, pmu))
+        if (is_for_another_pass(resolver, pmu))
             continue;
         full_name = name_on_pmu(resolver, pmu, spelling, spelling->head);
         struct event_spec event = blank_event(full_name);
@@ -207,10 +215,18 @@ static struct error *consider_generic(void *suggestions, const struct generic_ev
     return NULL;
 }
 
+/* Finds none where tracefs cannot be had. */
+static void list_any_tracepoints(struct resolver *resolver, const char *glob, string_vector *names)
+{
+    struct tracefs *tracefs = &resolver->list->tracefs;
+    error_free(tracefs_open(tracefs));
+    if (tracefs->is_open)
+        error_free(tracefs_list(tracefs, glob, resolver->arena, names));
+}
+
 static struct error *unknown_event(struct resolver *resolver, const struct spelling *spelling)
 {
     AUTO_VECTOR string_vector names = {0};
-    CLEANUP(tracefs_close) struct tracefs tracefs = {0};
     struct suggestions suggestions = {.typed = spelling->head};
     TRY(generic_events_visit(consider_generic, &suggestions));
     TRY(vendor_events_visit(consider_vendor, &suggestions));
@@ -220,9 +236,7 @@ static struct error *unknown_event(struct resolver *resolver, const struct spell
                             : pmu_list_aliases(pmu, resolver->arena, &names));
     }
     /* It may be a tracepoint without its system. */
-    error_free(tracefs_open(&tracefs));
-    if (tracefs.is_open)
-        error_free(tracefs_list(&tracefs, spelling->head, resolver->arena, &names));
+    list_any_tracepoints(resolver, spelling->head, &names);
     VECTOR_EACH (name, &names)
         suggestions_consider(&suggestions, *name);
     struct error *error = error_new(ERROR_USAGE, "this machine has no such %s",
@@ -232,12 +246,9 @@ static struct error *unknown_event(struct resolver *resolver, const struct spell
 
 static bool is_tracepoint(struct resolver *resolver, const char *name)
 {
-    CLEANUP(tracefs_close) struct tracefs tracefs = {0};
     AUTO_VECTOR string_vector names = {0};
     if (strchr(name, ':'))
-        error_free(tracefs_open(&tracefs));
-    if (tracefs.is_open)
-        error_free(tracefs_list(&tracefs, name, resolver->arena, &names));
+        list_any_tracepoints(resolver, name, &names);
     return names.count > 0;
 }
 
@@ -264,13 +275,10 @@ static struct error *add_name_with_colon(struct resolver *resolver, struct spell
 
     bool looks_like_tracepoint = !strchr(spelling->head + length + 1, ':') &&
                                  !strpbrk(first_word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ.");
-    bool was_open = resolver->list->tracefs.is_open;
     struct error *as_tracepoint =
         looks_like_tracepoint ? add_tracepoints(resolver, spelling) : NULL;
     if (looks_like_tracepoint && !as_tracepoint)
         return NULL;
-    if (!was_open)
-        tracefs_close(&resolver->list->tracefs);
     bool found = false;
     struct error *error = add_vendor_event(resolver, spelling, &found);
     if (found || error) {
@@ -371,6 +379,7 @@ static struct error *add_group(struct event_list *list, const struct pmu_set *pm
     for (size_t i = 0; i < pmus->all.count; i++) {
         if (!pmus->all.items[i].is_core || (resolver.core && !resolver.depends_on_core))
             continue;
+        resolver.is_later_pass = resolver.core;
         resolver.core = &pmus->all.items[i];
         TRY(add_pass(&resolver));
     }
@@ -387,7 +396,7 @@ struct error *event_list_parse(struct event_list *list, const char *text)
     do {
         struct group_text group = {0};
         struct error *error =
-            error_context(read_group_text(&rest, &list->storage, &group), "events '%s'", text);
+            error_context(read_group_text(&rest, &list->storage, &group), "events '%.200s'", text);
         if (!error)
             error = add_group(list, &pmus, &group);
         VECTOR_FREE(&group.members);

@@ -37,7 +37,7 @@ struct event_spec {
 struct event_list {
     const struct kernel_seam *kernel;
     VECTOR(struct event_spec) events;
-    struct tracefs tracefs; /* open once the list holds a tracepoint */
+    struct tracefs tracefs; /* open if the list holds a tracepoint */
     struct arena storage;
 };
 

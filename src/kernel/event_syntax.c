@@ -2,6 +2,8 @@
 
 #include <linux/hw_breakpoint.h>
 
+enum { EVENT_LENGTH_MAX = 1024, GROUP_MODIFIERS_MAX = 32 };
+
 static const char modifier_letters[] = "ukhIGHpPSDWe";
 static const char blanks[] = " \t\n";
 
@@ -39,6 +41,8 @@ static struct error *read_event_text(const char **text, struct arena *arena,
         end = close + 1 + strcspn(close + 1, ",{}");
         TRY(ALLOCATED(event.modifiers = copy_trimmed(close + 1 + (close[1] == ':'), end, arena)));
     }
+    if (end - start > EVENT_LENGTH_MAX)
+        return error_new(ERROR_USAGE, "an event is past the limit of %d bytes", EVENT_LENGTH_MAX);
     TRY(ALLOCATED(event.whole = copy_trimmed(start, end, arena)));
     *text = end;
     return VECTOR_PUSH(&group->members, event);
@@ -54,6 +58,9 @@ static struct error *read_braces(const char **text, struct arena *arena, struct 
         return error_new(ERROR_USAGE, "a closing brace is missing");
     const char *start = *text + 1 + ((*text)[1] == ':');
     *text = start + strcspn(start, ",{}");
+    if (*text - start > GROUP_MODIFIERS_MAX)
+        return error_new(ERROR_USAGE, "a group is past the limit of %d modifiers",
+                         GROUP_MODIFIERS_MAX);
     return ALLOCATED(group->modifiers = copy_trimmed(start, *text, arena));
 }
 

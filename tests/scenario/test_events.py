@@ -17,6 +17,7 @@ from support import (
     require_perf_events,
     require_root,
     run,
+    run_capped,
 )
 
 PMUS = Path("/sys/bus/event_source/devices")
@@ -141,3 +142,14 @@ def test_too_high_a_rate_names_the_limit():
     most = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
     said = assay("record", "-e", f"cpu-clock/freq={most + 1}/", "true", status=125).stderr
     assert "perf_event_max_sample_rate" in said and not os.path.exists("perf.data")
+
+
+@pytest.mark.parametrize("excess", ["16384 events", "1024 bytes", "32 modifiers"])
+def test_a_list_past_a_limit_is_refused(excess):
+    events = {
+        "16384 events": ",".join(["cs"] * 16385),
+        "1024 bytes": "x" * 100000,
+        "32 modifiers": "{" + ",".join(["cs"] * 16000) + "}:" + "u" * 50000,
+    }[excess]
+    said = run_capped(ASSAY, "stat", "-e", events, "true", status=125, cpu_seconds=2).stderr
+    assert f"past the limit of {excess}" in said and len(said) < 500
