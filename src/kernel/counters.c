@@ -88,7 +88,8 @@ static struct error *open_descriptor(struct opener *opener, size_t index, struct
     counter->starts_at_exec = is_thread && opener->counters->awaits_exec;
     counter->is_confined = is_thread && (place.cpu >= 0 || event->is_one_core_type);
     event->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    event->attr.sample_period = event->attr.freq = 0;
+    /* x86 refuses a precision for an event that takes no samples. */
+    event->attr.sample_period = event->attr.freq = event->attr.precise_ip = 0;
     event->attr.inherit = is_thread && opener->plan->inherit;
     event->attr.disabled = group_fd < 0;
     event->attr.enable_on_exec = group_fd < 0 && counter->starts_at_exec;

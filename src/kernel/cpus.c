@@ -65,3 +65,13 @@ bool cpu_list_has(const cpu_list *cpus, int cpu)
 {
     return cpus->count && bsearch(&cpu, cpus->items, cpus->count, sizeof(cpu), compare_cpus);
 }
+
+struct error *cpu_list_check_none_came(const cpu_list *watched)
+{
+    AUTO_VECTOR cpu_list online = {0};
+    TRY(cpu_list_online(&online));
+    VECTOR_EACH (cpu, &online)
+        if (!cpu_list_has(watched, *cpu))
+            return error_new(ERROR_UNSUPPORTED, "CPU %d came online, and was not watched", *cpu);
+    return NULL;
+}

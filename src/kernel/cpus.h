@@ -14,3 +14,5 @@ typedef VECTOR(int) cpu_list;
 MUST_CHECK struct error *cpu_list_parse(const char *text, cpu_list *cpus);
 MUST_CHECK struct error *cpu_list_online(cpu_list *cpus);
 bool cpu_list_has(const cpu_list *cpus, int cpu);
+/* Fails if a CPU is online that is not in `watched`. */
+MUST_CHECK struct error *cpu_list_check_none_came(const cpu_list *watched);

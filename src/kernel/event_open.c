@@ -8,7 +8,7 @@
 #include "kernel/generic_events.h"
 #include "kernel/refusal.h"
 
-enum { FORMAT_LOST = 1 << 4, SPARE_DESCRIPTORS = 256 };
+enum { SPARE_DESCRIPTORS = 256 };
 
 /* What an event can do without, each a bit in a set. */
 enum extra { LOST, BUILD_ID, CGROUP, TEXT_POKE, KSYMBOL, BPF, SWITCH, GUEST, EXTRA_COUNT };
@@ -17,7 +17,7 @@ static struct open_request without_extras(struct open_request request, unsigned 
 {
     struct perf_event_attr *attr = &request.attr;
     if (extras >> LOST & 1)
-        attr->read_format &= ~(uint64_t)FORMAT_LOST;
+        attr->read_format &= ~FORMAT_LOST;
     attr->build_id &= ~(extras >> BUILD_ID);
     attr->cgroup &= ~(extras >> CGROUP);
     attr->text_poke &= ~(extras >> TEXT_POKE);
@@ -78,10 +78,11 @@ static bool settle_for_less(struct open_request *request, const struct event_spe
     if (errnum == EINVAL || !is_hardware_event(attr, PERF_COUNT_HW_CPU_CYCLES) ||
         !attr->sample_period || (attr->sample_type & PERF_SAMPLE_BRANCH_STACK))
         return false;
-    /* A PMU that samples, only not so precisely, is no reason to change the event. */
+    /* A PMU that samples, only not with these modifiers, is no reason to change the event. */
     struct open_request plain = *request;
-    plain.attr.precise_ip = 0;
-    if (attr->precise_ip && request_try(&plain) == 0)
+    plain.attr.precise_ip = plain.attr.exclude_idle = plain.attr.exclude_host = 0;
+    plain.attr.exclude_guest = 1;
+    if (request_try(&plain) == 0)
         return false;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;

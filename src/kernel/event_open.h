@@ -3,13 +3,7 @@
 
 #include "base/notices.h"
 #include "kernel/event_spec.h"
-
-/* Where one descriptor counts. */
-struct event_place {
-    pid_t pid;      /* a thread; 0 for the calling one; -1 for all; or a cgroup's descriptor */
-    int cpu;        /* -1 for any */
-    bool is_cgroup; /* `pid` is a descriptor */
-};
+#include "kernel/open_request.h"
 
 /*
  * Opens `list->events.items[index]`, whose `attr` the caller has completed, close-on-exec.

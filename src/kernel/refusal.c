@@ -2,105 +2,16 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "kernel/capability.h"
 
 enum { UNKNOWN_SETTING = INT32_MIN, PERFMON_CAPABILITY = 38 };
-
-int request_open(const struct open_request *request)
-{
-    struct perf_event_attr attr = request->attr;
-    unsigned long flags =
-        PERF_FLAG_FD_CLOEXEC | (request->place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    int fd = request->kernel->open_event(request->kernel, &attr, request->place.pid,
-                                         request->place.cpu, request->group_fd, flags);
-    return fd >= 0 ? fd : -errno;
-}
-
-int request_try(const struct open_request *request)
-{
-    int fd = request_open(request);
-    if (fd < 0)
-        return -fd;
-    request->kernel->close(request->kernel, fd);
-    return 0;
-}
-
-bool means_no_such_event(int errnum)
-{
-    return errnum == ENOENT || errnum == ENODEV || errnum == ENXIO || errnum == EOPNOTSUPP;
-}
 
 static struct error *refusal(enum error_kind kind, const char *cause, const char *remedy)
 {
     struct error *error = error_new(kind, "%s", cause);
     return remedy ? error_remedy(error, "%s", remedy) : error;
-}
-
-/* The kernel looks at the flags before anything else, so any other answer is not the kernel's. */
-static bool is_filtered(const struct kernel_seam *kernel)
-{
-    struct perf_event_attr attr = {.size = sizeof(attr)};
-    return kernel->open_event(kernel, &attr, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
-}
-
-bool has_capability(unsigned capability)
-{
-    const ino_t first_user_namespace = 0xeffffffd;
-    struct stat namespace;
-    if (stat("/proc/self/ns/user", &namespace) == 0 && namespace.st_ino != first_user_namespace)
-        return false;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective >> capability % 32 & 1;
-}
-
-static bool is_privileged(void)
-{
-    return has_capability(CAP_SYS_ADMIN) || has_capability(PERFMON_CAPABILITY);
-}
-
-static struct error *explain_denial(const struct open_request *request)
-{
-    const struct perf_event_attr *attr = &request->attr;
-    int64_t paranoid = kernel_sysctl(request->kernel, "perf_event_paranoid", UNKNOWN_SETTING);
-    if (is_filtered(request->kernel)) {
-        if (errno == ENOSYS && paranoid == UNKNOWN_SETTING)
-            return refusal(ERROR_SYSTEM, "this kernel has no perf events",
-                           "use one built with CONFIG_PERF_EVENTS");
-        return refusal(ERROR_SYSTEM, "a seccomp filter blocks perf_event_open",
-                       "allow that call in the sandbox; for a container, --cap-add PERFMON does");
-    }
-    bool whole_cpu = request->place.pid == -1 || request->place.is_cgroup;
-    bool raw_data = attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW);
-    const struct {
-        bool applies;
-        int level;
-        const char *what;
-    } rules[] = {
-        {raw_data, -1, "reading a tracepoint's data"},
-        {whole_cpu, 0, "watching whole CPUs"},
-        {!attr->exclude_kernel, 1, "watching the kernel"},
-        {true, 2, "all use of perf events"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules) && !is_privileged(); i++)
-        if (rules[i].applies && paranoid > rules[i].level)
-            return error_remedy(error_new(ERROR_SYSTEM,
-                                          "perf_event_paranoid is %" PRId64 ", which forbids %s",
-                                          paranoid, rules[i].what),
-                                "run as root or with CAP_PERFMON, or: "
-                                "sudo sysctl kernel.perf_event_paranoid=%d",
-                                rules[i].level);
-    if (!whole_cpu && request->place.pid > 0 && !is_privileged())
-        return error_remedy(
-            error_new(ERROR_SYSTEM, "this user may not look into process %d", request->place.pid),
-            "run as its owner or as root");
-    return refusal(ERROR_SYSTEM, "the kernel forbids it, though perf_event_paranoid allows it",
-                   "look for a denial by SELinux, AppArmor or lockdown in the kernel's log");
 }
 
 static bool has_hardware_pmu(const struct open_request *request)
@@ -173,7 +84,8 @@ static const struct suspect {
      "record every branch with -b"},
     {drop_branches, ERROR_UNSUPPORTED, "this machine cannot record branches with this event",
      "branch records need a hardware event and LBR, BRS or BRBE, which most virtual machines hide"},
-    {drop_exclusions, ERROR_UNSUPPORTED, "its PMU cannot tell user code from the kernel",
+    {drop_exclusions, ERROR_UNSUPPORTED,
+     "its PMU cannot tell user code, the kernel, guests and idling apart",
      "leave out the modifiers; that may need root"},
     {drop_sampling, ERROR_UNSUPPORTED, "it can be counted, but not sampled in this way",
      "count it with 'assay stat', or sample another event"},
@@ -188,6 +100,61 @@ static struct error *find_suspect(const struct open_request *request)
             return refusal(suspects[i].kind, suspects[i].cause, suspects[i].remedy);
     }
     return NULL;
+}
+
+/* The kernel looks at the flags before anything else, so any other answer is not the kernel's. */
+static bool is_filtered(const struct kernel_seam *kernel)
+{
+    struct perf_event_attr attr = {.size = sizeof(attr)};
+    return kernel->open_event(kernel, &attr, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
+}
+
+static bool is_privileged(void)
+{
+    return has_capability(CAP_SYS_ADMIN) || has_capability(PERFMON_CAPABILITY);
+}
+
+static struct error *explain_denial(const struct open_request *request)
+{
+    const struct perf_event_attr *attr = &request->attr;
+    int64_t paranoid = kernel_sysctl(request->kernel, "perf_event_paranoid", UNKNOWN_SETTING);
+    if (is_filtered(request->kernel)) {
+        if (errno == ENOSYS && paranoid == UNKNOWN_SETTING)
+            return refusal(ERROR_SYSTEM, "this kernel has no perf events",
+                           "use one built with CONFIG_PERF_EVENTS");
+        return refusal(ERROR_SYSTEM, "a seccomp filter blocks perf_event_open",
+                       "allow that call in the sandbox; for a container, --cap-add PERFMON does");
+    }
+    bool whole_cpu = request->place.pid == -1 || request->place.is_cgroup;
+    bool raw_data = attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW);
+    const struct {
+        bool applies;
+        int level;
+        const char *what;
+    } rules[] = {
+        {raw_data, -1, "reading a tracepoint's data"},
+        {whole_cpu, 0, "watching whole CPUs"},
+        {!attr->exclude_kernel, 1, "watching the kernel"},
+        {true, 2, "all use of perf events"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules) && !is_privileged(); i++)
+        if (rules[i].applies && paranoid > rules[i].level)
+            return error_remedy(error_new(ERROR_SYSTEM,
+                                          "perf_event_paranoid is %" PRId64 ", which forbids %s",
+                                          paranoid, rules[i].what),
+                                "run as root or with CAP_PERFMON, or: "
+                                "sudo sysctl kernel.perf_event_paranoid=%d",
+                                rules[i].level);
+    if (!whole_cpu && request->place.pid > 0 && !is_privileged())
+        return error_remedy(
+            error_new(ERROR_SYSTEM, "this user may not look into process %d", request->place.pid),
+            "run as its owner or as root");
+    /* Some PMUs deny the modifiers that they lack. */
+    struct error *error = find_suspect(request);
+    if (error)
+        return error;
+    return refusal(ERROR_SYSTEM, "the kernel forbids it, though perf_event_paranoid allows it",
+                   "look for a denial by SELinux, AppArmor or lockdown in the kernel's log");
 }
 
 static struct error *explain_absence(const struct open_request *request, int errnum)

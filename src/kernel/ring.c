@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "kernel/refusal.h"
+#include "kernel/capability.h"
 
 enum { DEFAULT_MLOCK_KB = 516, DEFAULT_PARANOID = 2 };
 

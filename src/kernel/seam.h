@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define FORMAT_LOST UINT64_C(16) /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack */
+
 struct kernel_seam {
     const char *pmu_root;    /* /sys/bus/event_source/devices */
     const char *sysctl_root; /* /proc/sys/kernel */

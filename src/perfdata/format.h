@@ -116,7 +116,6 @@ enum {
 /* The most that one independent frame may expand to. */
 enum { FRAME_CONTENT_MAX = 4 << 20 };
 
-#define FORMAT_LOST UINT64_C(16)         /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack */
 #define OFF_CPU_EVENT_NAME "offcpu-time" /* its periods are nanoseconds spent blocked */
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* in a call chain; a cookie follows */

@@ -1,6 +1,7 @@
 #include "perfdata/sample.h"
 
 #include "base/inline.h"
+#include "kernel/seam.h"
 
 #define SAMPLE_BRANCH_COUNTERS (UINT64_C(1) << 19) /* Linux 6.8 */
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,10 +11,10 @@
 #include "check.h"
 #include "kernel/generic_events.h"
 #include "kernel/known_loop.h"
-#include "kernel/refusal.h"
+#include "kernel/open_request.h"
 
 enum { FIRST_ID = 1 << 30, DEPTH_MAX = 32, RECORD_WORDS_MAX = 16 + 3 * DEPTH_MAX };
-enum { RAW_BRANCHES = 0x4c4, THROTTLED_BELOW = 20000, FORMAT_LOST = 1 << 4 };
+enum { RAW_BRANCHES = 0x4c4, THROTTLED_BELOW = 20000 };
 
 static struct simulated_pmu *pmu_of(const struct kernel_seam *kernel)
 {
@@ -64,6 +65,10 @@ static int refusal_of(struct simulated_pmu *pmu, const struct perf_event_attr *a
     members += group_fd >= 0 && event->fd && event->group_fd == group_fd;
     if (!rate_of(attr))
         return ENOENT;
+    if (attr->exclude_idle && pmu->exclusion_errno)
+        return pmu->exclusion_errno;
+    if (attr->precise_ip && !attr->sample_period)
+        return EINVAL; /* as on x86 */
     if (attr->precise_ip > pmu->precise_max ||
         ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) && !pmu->stack_depth))
         return EOPNOTSUPP;
@@ -77,7 +82,7 @@ static int open_event(const struct kernel_seam *kernel, struct perf_event_attr *
     bool is_hardware =
         attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || is_raw(attr);
     bool is_too_new = pmu->is_old && (attr->build_id || (attr->read_format & FORMAT_LOST));
-    if (!is_hardware && !is_too_new)
+    if ((!is_hardware && !is_too_new) || flags == ~0UL)
         return real_kernel.open_event(&real_kernel, attr, pid, cpu, group_fd, flags);
     errno = is_too_new ? EINVAL : refusal_of(pmu, attr, group_fd);
     struct simulated_event *event = find_event(kernel, 0);
@@ -236,7 +241,7 @@ static void count_turns(struct simulated_pmu *pmu, uint64_t turns, bool in_prolo
     int cpu = sched_getcpu();
     uint32_t core_type = pmu->is_hybrid && cpu != pmu->core_cpu ? ATOM_TYPE : CORE_TYPE;
     enum pmu_fault fault = pmu->is_hybrid && core_type == CORE_TYPE ? SOUND : pmu->fault;
-    uint64_t active = 0;
+    uint64_t active = pmu->rivals;
     EACH_SLOT(event, pmu)
     active += is_active(pmu, event);
     /* A turn takes a nanosecond. */

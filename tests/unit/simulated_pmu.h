@@ -41,7 +41,9 @@ struct simulated_pmu {
     enum pmu_fault fault; /* on a hybrid CPU, of its second core type only */
     unsigned stack_depth; /* 0: it records no branches */
     unsigned counters;    /* 0: plenty. Events beyond these take turns. */
+    unsigned rivals;      /* other programs' events, which take their turns too */
     unsigned precise_max;
+    int exclusion_errno; /* its answer to :I, if it lacks that */
     bool is_hybrid; /* the lowest CPU that this process may use is a cpu_core, the rest cpu_atom */
     bool is_taken;  /* by others, so that nothing is ever scheduled */
     bool is_old;    /* its kernel lacks PERF_FORMAT_LOST and build ids */

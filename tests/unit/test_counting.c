@@ -1,5 +1,7 @@
-/* The stat profiler and the opening of events, against a simulated PMU. */
+/* The stat and record profilers and the opening of events, against a simulated PMU. */
+#include <errno.h>
 #include <sched.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -7,7 +9,7 @@
 #include "harness/trial.h"
 #include "kernel/counters.h"
 #include "kernel/event_catalog.h"
-#include "profilers/stat/settings.h"
+#include "profilers/record/plan.h"
 #include "simulated_pmu.h"
 
 enum { TURNS = 6000000 };
@@ -52,20 +54,20 @@ static void turn_loop(struct simulated_pmu *pmu)
     sched_setaffinity(0, sizeof(all), &all);
 }
 
-static struct error *count_loop(struct simulated_pmu pmu, const char *flags,
-                                struct outcome *outcome)
+static struct error *profile_loop(const struct profiler_type *type, struct simulated_pmu pmu,
+                                  const char *flags, struct outcome *outcome)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     AUTO_VECTOR string_vector words = {0};
     AUTO_VECTOR string_vector operands = {0};
-    struct stat_settings settings;
-    stat_set_defaults(&settings, false);
+    void *settings = arena_allocate(&arena, 1, type->settings_size);
+    type->set_defaults(settings, false);
     assert_ok(split_words(flags, &arena, &words));
-    assert_ok(options_parse(stat_options, &settings, words.items, words.count, OPERANDS_ANYWHERE,
+    assert_ok(options_parse(type->options, settings, words.items, words.count, OPERANDS_ANYWHERE,
                             &operands));
     simulated_pmu_init(&pmu);
     struct notices notices = NOTICES_INIT(.deliver = hear, .context = &outcome->said);
-    struct session_member member = {NULL, &stat_profiler, &settings};
+    struct session_member member = {NULL, type, settings};
     member.setting = (struct profiler_setting){.kernel = &pmu.seam, .notices = &notices};
     struct session session = {&member, 1};
     struct profiler_report report = {.summary = &outcome->text};
@@ -77,14 +79,20 @@ static struct error *count_loop(struct simulated_pmu pmu, const char *flags,
         turn_loop(&pmu);
         session_stop(&session);
         session_report(&member, &report);
-        outcome->wrong_counters = VECTOR_LAST(&report.figures)->value;
+        outcome->wrong_counters = report.figures.count ? VECTOR_LAST(&report.figures)->value : 0;
     }
     profiler_report_deinit(&report);
     session_deinit(&session);
     notices_deinit(&notices);
-    options_release(stat_options, &settings);
+    options_release(type->options, settings);
     simulated_pmu_deinit(&pmu);
     return error;
+}
+
+static struct error *count_loop(struct simulated_pmu pmu, const char *flags,
+                                struct outcome *outcome)
+{
+    return profile_loop(&stat_profiler, pmu, flags, outcome);
 }
 
 TEST(sound_counters_are_verified_and_give_ratios)
@@ -162,6 +170,47 @@ TEST(core_types_add_up_and_are_not_scaled_for_each_other)
     assert_ok(count_loop(pmu, "-x, -e instructions,cycles", &shared));
     assert_holds(&shared.text, "4000000,,cpu_atom/instructions/,1000000,");
     assert_holds(&shared.text, "8000000,,cpu_core/instructions/,2000000,");
+    OUTCOME(family);
+    assert_ok(count_loop(pmu, "-x, -e cpu/config=0x4c4/,cycles", &family));
+    assert_holds(&family.text, "2000000,,cpu_atom/config=0x4c4/,1000000,");
+}
+
+static void expect_of_sampling(struct simulated_pmu pmu, const char *event, const char *warning)
+{
+    OUTCOME(outcome);
+    char flags[100];
+    snprintf(flags, sizeof(flags), "-o /dev/null -c 100000 -t %d -e %s", gettid(), event);
+    assert_ok(profile_loop(&record_profiler, pmu, flags, &outcome));
+    if (warning)
+        assert_holds(&outcome.said, warning);
+    else
+        assert_null(strstr(out_text(&outcome.said), "PMU"));
+}
+
+TEST(sampling_says_when_it_lacked_the_pmu)
+{
+    expect_of_sampling((struct simulated_pmu){SOUND}, "cycles:u", NULL);
+    expect_of_sampling((struct simulated_pmu){.is_taken = true}, "cycles:u",
+                       "cycles:u was on the PMU for at most 0% of the time");
+    expect_of_sampling((struct simulated_pmu){.is_taken = true}, "cycles:uD", "lost its place");
+    expect_of_sampling((struct simulated_pmu){.counters = 1, .rivals = 99}, "cycles:u",
+                       "cycles:u was on the PMU for at most 1% of the time");
+    expect_of_sampling((struct simulated_pmu){.is_hybrid = true}, "cycles:u", NULL);
+    expect_of_sampling((struct simulated_pmu){.is_hybrid = true}, "cpu_atom/cycles/u", NULL);
+    expect_of_sampling((struct simulated_pmu){.is_hybrid = true, .is_taken = true}, "cycles:u",
+                       "for at most 0% of the time");
+}
+
+TEST(a_hardware_trace_is_refused)
+{
+    struct simulated_pmu pmu = {SOUND};
+    simulated_pmu_init(&pmu);
+    fake_sysfs_put(&pmu.sysfs, "intel_pt/type", "9");
+    const char *events[] = {"intel_pt//"};
+    struct record_settings settings = {.events = {events, 1}, .period = NO_PERIOD};
+    CLEANUP(plan_deinit) struct plan plan = {0};
+    assert_fails_with(plan_init(&plan, &settings, &pmu.seam, NULL), "is a hardware trace");
+    simulated_pmu_deinit(&pmu);
 }
 
 static struct error *open_sampled(struct simulated_pmu pmu, const char *text,
@@ -191,11 +240,23 @@ TEST(precision_settles_only_when_asked_to)
     assert_ok(open_sampled(pmu, "cycles:P", &attr));
     assert_true(attr.precise_ip == 1 && attr.type == PERF_TYPE_HARDWARE);
     assert_fails_with(open_sampled(pmu, "cycles:pp", &attr), "cannot sample it that precisely");
+    OUTCOME(counted);
+    assert_ok(count_loop(pmu, "-x, -e branches:p", &counted));
+    assert_holds(&counted.text, "6000000,,branches:p,");
+}
+
+TEST(a_modifier_that_the_pmu_lacks_is_named_as_the_cause)
+{
+    struct perf_event_attr attr = {0};
+    struct simulated_pmu pmu = {.exclusion_errno = EOPNOTSUPP};
+    assert_fails_with(open_sampled(pmu, "cycles:uI", &attr), "idling apart");
+    pmu.exclusion_errno = EPERM;
+    assert_fails_with(open_sampled(pmu, "cycles:uI", &attr), "idling apart");
 }
 
 TEST(an_old_kernel_costs_only_what_it_lacks)
 {
-    struct perf_event_attr attr = {.read_format = PERF_FORMAT_ID | 1 << 4, .build_id = 1};
+    struct perf_event_attr attr = {.read_format = PERF_FORMAT_ID | FORMAT_LOST, .build_id = 1};
     attr.context_switch = 1;
     assert_ok(open_sampled((struct simulated_pmu){.is_old = true}, "cycles", &attr));
     assert_true(attr.read_format == PERF_FORMAT_ID && !attr.build_id);
@@ -261,6 +322,9 @@ RUN_TESTS(cmocka_unit_test(a_comparison_refuses_a_wrong_counter_and_no_other),
           cmocka_unit_test(what_cannot_be_scheduled_gives_no_number),
           cmocka_unit_test(a_group_outlives_a_leader_that_is_missing),
           cmocka_unit_test(core_types_add_up_and_are_not_scaled_for_each_other),
+          cmocka_unit_test(sampling_says_when_it_lacked_the_pmu),
+          cmocka_unit_test(a_hardware_trace_is_refused),
+          cmocka_unit_test(a_modifier_that_the_pmu_lacks_is_named_as_the_cause),
           cmocka_unit_test(precision_settles_only_when_asked_to),
           cmocka_unit_test(an_old_kernel_costs_only_what_it_lacks),
           cmocka_unit_test(the_catalog_lists_only_events_that_open))

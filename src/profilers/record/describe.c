@@ -34,7 +34,7 @@ struct error *describe_events(const struct sampler *sampler, struct arena *arena
         if (spec->attr.sample_type & PERF_SAMPLE_READ)
             TRY(list_every_id(sampler, i, arena, event));
         else
-            event->attr.read_format &= ~FORMAT_LOST; /* which perf before 6.0 would refuse */
+            event->attr.read_format = PERF_FORMAT_ID; /* perf before 6.0 refuses FORMAT_LOST */
     }
     /* The tracker's records go under the first event's id. */
     events[0].attr.mmap = events[0].attr.mmap2 = events[0].attr.comm = events[0].attr.task = 1;

@@ -121,11 +121,25 @@ static void ask_for_common_fields(struct perf_event_attr *attr)
 {
     attr->size = sizeof(*attr);
     attr->sample_type |= COMMON_SAMPLE_FIELDS;
-    attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
+    attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                        PERF_FORMAT_ID | FORMAT_LOST;
     attr->sample_id_all = 1;
     attr->use_clockid = 1;
     attr->clockid = CLOCK_MONOTONIC;
     attr->watermark = 1;
+}
+
+/* These PMUs open like any other, but write to a buffer of their own and take no samples. */
+static struct error *refuse_hardware_trace(const struct event_spec *event)
+{
+    static const char *const tracers[] = {"intel_pt", "intel_bts", "arm_spe", "cs_etm", "hisi_ptt"};
+    for (size_t i = 0; event->pmu && i < COUNT_OF(tracers); i++)
+        if (starts_with(event->pmu, tracers[i]))
+            return error_remedy(error_new(ERROR_UNSUPPORTED,
+                                          "%s is a hardware trace, which assay cannot record",
+                                          event->name),
+                                "use perf for it, or record the last branches with -b");
+    return NULL;
 }
 
 static struct error *complete_event(struct plan *plan, size_t index, const struct wishes *wishes,
@@ -134,6 +148,7 @@ static struct error *complete_event(struct plan *plan, size_t index, const struc
     struct event_spec *event = plan_event(plan, index);
     struct perf_event_attr *attr = &event->attr;
     struct call_graph *call_graph = &plan->call_graphs[index];
+    TRY(refuse_hardware_trace(event));
     TRY(choose_call_graph(event, wishes, notices, call_graph));
     ask_for_common_fields(attr);
     ask_for_call_graph(attr, *call_graph);
@@ -148,7 +163,7 @@ static struct error *complete_event(struct plan *plan, size_t index, const struc
         attr->sample_type |= PERF_SAMPLE_READ;
         attr->read_format |= PERF_FORMAT_GROUP;
         if (event->leader != index)
-            attr->sample_period = attr->freq = 0;
+            attr->sample_period = attr->freq = attr->precise_ip = 0;
     }
     return NULL;
 }
@@ -313,7 +328,6 @@ struct error *plan_buffers(struct plan *plan, size_t cpu_count, uint64_t allowan
         if (copies_stack(plan->call_graphs[i]))
             TRY(size_stack_copy(plan, i));
     }
-    plan_event(plan, plan->sampled_count)->attr.wakeup_watermark =
-        (uint32_t)(plan->tracker_ring_size / 4);
+    plan_tracker(plan)->attr.wakeup_watermark = (uint32_t)(plan->tracker_ring_size / 4);
     return NULL;
 }

@@ -57,6 +57,11 @@ static inline struct event_spec *plan_event(const struct plan *plan, size_t inde
     return &plan->list.events.items[index];
 }
 
+static inline struct event_spec *plan_tracker(const struct plan *plan)
+{
+    return plan_event(plan, plan->sampled_count);
+}
+
 static inline bool plan_unwinds(const struct plan *plan, size_t event)
 {
     return plan->call_graphs[event].kind == CALL_GRAPH_UNWIND;

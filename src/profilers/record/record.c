@@ -165,7 +165,7 @@ static struct error *describe_what_runs(struct recorder *recorder)
     CLEANUP(made_up_deinit)
     struct made_up made_up = {
         .trailer_size = sizeof(struct sample_id),
-        .with_data_mappings = plan_event(plan, plan->sampled_count)->attr.mmap_data,
+        .with_data_mappings = plan_tracker(plan)->attr.mmap_data,
     };
     TRY(describe_kernel(plan, recorder->notices, &made_up, &recorder->recording.why_no_kernel));
     TRY(describe_processes(&recorder->sampler, recorder->setting.command, &made_up));
@@ -240,6 +240,8 @@ static struct error *stop(struct profiler *profiler)
     error =
         error_first(error, perfdata_writer_finish(recorder->writer, cause, &recording->outcome));
     shortfall_tell(&recording->shortfall, recording->outcome.samples, recorder->notices);
+    if (!recorder->target.has_chosen_cpus)
+        notice_error(recorder->notices, cpu_list_check_none_came(&recorder->target.cpus));
     if (recording->outcome.cause)
         notice_warn(recorder->notices, "%s is incomplete: %s", recording->shown_path,
                     recording->outcome.cause);

@@ -357,23 +357,31 @@ struct error *sampler_set_sampling(const struct sampler *sampler, bool on)
     return switch_rings(sampler, 0, sampler->sample_ring_count, on);
 }
 
-bool sampler_count_loss(const struct sampler *sampler, uint64_t *lost)
+static void add_reading(const struct sampler *sampler, const struct descriptor *descriptor,
+                        struct event_totals *totals)
 {
-    enum { VALUE, ID, LOST, WORDS_EACH, GROUP_MAX = 256 };
-    uint64_t words[1 + WORDS_EACH * GROUP_MAX];
+    /* A group reads as its size, the two times, and then its leader, which alone samples. */
+    enum { VALUE, ENABLED, RUNNING, ID, LOST, WORDS_FOR_A_MEMBER = 3, GROUP_MAX = 256 };
+    const struct perf_event_attr *attr = &plan_event(sampler->plan, descriptor->event)->attr;
+    uint64_t words[ID + WORDS_FOR_A_MEMBER * GROUP_MAX] = {0};
+    if (!attr->sample_period)
+        return;
+    ssize_t size = sampler->kernel->read(sampler->kernel, descriptor->fd, words, sizeof(words));
+    totals->was_evicted |= size == 0;
+    totals->enabled_ns += words[ENABLED];
+    totals->running_ns += words[RUNNING];
+    if (attr->read_format & FORMAT_LOST)
+        totals->lost += words[LOST + !!(attr->read_format & PERF_FORMAT_GROUP)];
+}
+
+void sampler_read_totals(const struct sampler *sampler, size_t event, struct event_totals *totals)
+{
+    *totals = (struct event_totals){0};
     VECTOR_EACH (ring, &sampler->rings) {
-        VECTOR_EACH (descriptor, &ring->descriptors) {
-            const struct perf_event_attr *attr =
-                &plan_event(sampler->plan, descriptor->event)->attr;
-            if (!(attr->read_format & FORMAT_LOST))
-                return false;
-            /* A group reads as a count of members and then the leader, which alone samples. */
-            size_t at = LOST + !!(attr->read_format & PERF_FORMAT_GROUP);
-            ssize_t size =
-                sampler->kernel->read(sampler->kernel, descriptor->fd, words, sizeof(words));
-            if (attr->sample_period && size > (ssize_t)(at * sizeof(*words)))
-                lost[descriptor->event] += words[at];
-        }
+        uint64_t before = totals->enabled_ns;
+        VECTOR_EACH (descriptor, &ring->descriptors)
+            if (descriptor->event == event)
+                add_reading(sampler, descriptor, totals);
+        totals->most_enabled_ns = GREATER(totals->most_enabled_ns, totals->enabled_ns - before);
     }
-    return true;
 }

@@ -50,8 +50,13 @@ typedef VECTOR(uint64_t) id_vector;
 MUST_CHECK struct error *sampler_list_ids(const struct sampler *sampler, size_t event,
                                           id_vector *ids);
 
-/*
- * Adds to `lost[event]` the records that did not fit in a ring, for each event of the plan.
- * False if this kernel does not count them, as before 6.0.
- */
-bool sampler_count_loss(const struct sampler *sampler, uint64_t *lost);
+/* Summed over an event's descriptors. */
+struct event_totals {
+    uint64_t enabled_ns;
+    uint64_t most_enabled_ns; /* on any one CPU */
+    uint64_t running_ns;      /* on the PMU */
+    uint64_t lost;            /* records that did not fit in a ring; 0 without FORMAT_LOST */
+    bool was_evicted;         /* it is pinned, and lost its place on the PMU for good */
+};
+
+void sampler_read_totals(const struct sampler *sampler, size_t event, struct event_totals *totals);

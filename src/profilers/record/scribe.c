@@ -100,7 +100,7 @@ static struct error *write_sample(struct scribe *scribe, struct record sample, i
     return NULL;
 }
 
-static void count_gap(struct scribe_tally *tally, struct record record, int64_t time)
+static void tally_record(struct scribe_tally *tally, struct record record, int64_t time)
 {
     struct cursor body = record_body(record, false);
     uint64_t first = cursor_u64(&body);
@@ -110,6 +110,8 @@ static void count_gap(struct scribe_tally *tally, struct record record, int64_t 
         tally->lost_in_hardware += first;
     else if (record.type == PERF_RECORD_THROTTLE)
         tally->throttles++;
+    else if (record.type == PERF_RECORD_FORK && time)
+        tally->new_threads++;
 }
 
 static struct error *write_other(struct scribe *scribe, struct record record, int64_t time)
@@ -120,7 +122,7 @@ static struct error *write_other(struct scribe *scribe, struct record record, in
         TRY(chain_maker_add_change(&scribe->chains, change));
     if (scribe->sampler->plan->off_cpu_event != NO_EVENT)
         TRY(off_cpu_observe(&scribe->off_cpu, record));
-    count_gap(&scribe->tally, record, time);
+    tally_record(&scribe->tally, record, time);
     if (record.type != PERF_RECORD_SWITCH && record.type != PERF_RECORD_SWITCH_CPU_WIDE)
         perfdata_writer_add(scribe->writer, record);
     return NULL;

@@ -25,6 +25,7 @@ struct scribe_tally {
     uint64_t lost_in_rings; /* as far as LOST records tell */
     uint64_t lost_in_hardware;
     uint64_t throttles;
+    uint64_t new_threads;
 };
 
 struct scribe_tally scribe_tally(const struct scribe *scribe);

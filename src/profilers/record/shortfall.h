@@ -11,15 +11,19 @@ struct shortfall {
     uint64_t throttles;
     uint64_t late_ticks; /* that a clock skipped, and added to the next sample */
     uint64_t shortened_stacks;
+    uint64_t new_threads;      /* that inherited an event with a period */
+    const char *evicted_event; /* a pinned one that lost the PMU, or NULL */
+    const char *starved_event; /* of those that shared the PMU, the one that had least; or NULL */
+    double starved_share;
     size_t ring_size;
 };
 
 /*
  * The kernel tells of a loss only ahead of the next record that fits, and the last loss has none.
- * So this asks it for its totals, and adds them to `totals` for the file.
+ * So this asks it for its totals, and adds them to `records` for the file.
  */
 MUST_CHECK struct error *shortfall_count(struct shortfall *shortfall, const struct sampler *sampler,
                                          struct drain_strain strain, struct scribe_tally tally,
-                                         struct made_up *totals);
+                                         struct made_up *records);
 
 void shortfall_tell(const struct shortfall *shortfall, uint64_t samples, struct notices *notices);

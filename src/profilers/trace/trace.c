@@ -174,16 +174,6 @@ static bool has_ended(struct profiler *profiler)
     return readers_have_failed(tracer_of(profiler)->capture.readers);
 }
 
-static struct error *check_no_cpu_came(const cpu_list *traced)
-{
-    AUTO_VECTOR cpu_list online = {0};
-    TRY(cpu_list_online(&online));
-    VECTOR_EACH (cpu, &online)
-        if (!cpu_list_has(traced, *cpu))
-            return error_new(ERROR_UNSUPPORTED, "CPU %d came online, and was not traced", *cpu);
-    return NULL;
-}
-
 static struct error *stop(struct profiler *profiler)
 {
     struct tracer *tracer = tracer_of(profiler);
@@ -191,7 +181,7 @@ static struct error *stop(struct profiler *profiler)
     tracer->is_started = false;
     if (!tracer->has_begun)
         failure = error_first(failure, dump_state(tracer, monotonic_ns()));
-    failure = error_first(failure, check_no_cpu_came(&tracer->target.cpus));
+    failure = error_first(failure, cpu_list_check_none_came(&tracer->target.cpus));
     struct error *unsealed =
         recording_seal(TAKE(tracer->trace), tracer->settings, failure, &tracer->outcome);
     return error_first(failure, unsealed);
