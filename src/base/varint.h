@@ -28,3 +28,12 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     cursor->overrun = true;
     return 0;
 }
+
+/* As DWARF has them: the last bit is the sign. */
+static inline int64_t cursor_signed_varint(struct cursor *cursor)
+{
+    const uint8_t *start = cursor->at;
+    uint64_t value = cursor_varint(cursor);
+    size_t bits = 7 * (size_t)(cursor->at - start);
+    return (int64_t)(bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value);
+}

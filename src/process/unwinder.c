@@ -3,11 +3,12 @@
 #include <linux/perf_event.h>
 
 #include "base/hash.h"
+#include "base/interner.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbols/unwind_rule.h"
 
-enum { CACHE_SIZE = 1 << 14, NOT_USED = 0xff, WORD = 8 };
+enum { CACHE_SIZE = 1 << 15, NOT_USED = 0xff, WORD = 8 };
 
 struct architecture {
     uint8_t stack_pointer;
@@ -47,9 +48,11 @@ static const struct architecture aarch64 = {
 
 struct unwinder {
     const struct architecture *architecture;
+    struct interner rules; /* few are distinct, so they stay in the processor's nearest cache */
     struct cached_rule {
-        struct location location;
-        const struct unwind_rule *rule;
+        uint64_t offset;
+        uint32_t object; /* its index plus one */
+        uint32_t rule;
     } cache[CACHE_SIZE];
 };
 
@@ -66,6 +69,8 @@ struct error *unwinder_create(const char *name, struct unwinder **unwinder)
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
+    if (unwinder)
+        interner_deinit(&unwinder->rules);
     free(unwinder);
 }
 
@@ -130,14 +135,33 @@ static struct location locate(const struct walk *walk)
     return view_locate(walk->view, MODE_USER, walk->values[REGISTER_PC] - !walk->is_exact);
 }
 
-static const struct unwind_rule *rule_at(const struct walk *walk, struct location location)
+static const struct unwind_rule no_rule = {.kind = RULE_NONE};
+
+static bool remember_rule(struct unwinder *unwinder, struct location location,
+                          struct cached_rule *cached)
 {
-    size_t slot = hash_pair((uintptr_t)location.object, location.offset) % CACHE_SIZE;
-    struct cached_rule *cached = &walk->unwinder->cache[slot];
-    if (cached->location.object != location.object || cached->location.offset != location.offset)
-        *cached =
-            (struct cached_rule){location, object_unwind_rule(location.object, location.offset)};
-    return cached->rule;
+    struct unwind_rule rule = object_unwind_rule(location.object, location.offset);
+    uint32_t id;
+    struct error *error = intern(&unwinder->rules, &rule, sizeof(rule), &id);
+    if (error) {
+        error_free(error);
+        return false;
+    }
+    *cached = (struct cached_rule){location.offset, location.object->index + 1, id};
+    return true;
+}
+
+static inline const struct unwind_rule *rule_at(const struct walk *walk, struct location location)
+{
+    if (!location.object)
+        return &no_rule;
+    struct unwinder *unwinder = walk->unwinder;
+    uint32_t object = location.object->index + 1;
+    struct cached_rule *cached = &unwinder->cache[hash_pair(object, location.offset) % CACHE_SIZE];
+    if (UNLIKELY(cached->object != object || cached->offset != location.offset) &&
+        !remember_rule(unwinder, location, cached))
+        return &no_rule;
+    return interner_key(&unwinder->rules, cached->rule);
 }
 
 static inline struct maybe follow(const struct walk *walk, struct recipe recipe)
@@ -282,11 +306,19 @@ static enum stack_quality join_chain(struct walk *walk, const struct unwind_rule
     return rule->kind == RULE_ROOT ? STACK_WHOLE : STACK_CUT;
 }
 
+/* The system call returns 0 in the new thread. */
+static const struct unwind_rule *rule_in_clone(const struct walk *walk,
+                                               const struct unwind_rule *rule)
+{
+    static const struct unwind_rule root = {.kind = RULE_ROOT};
+    struct maybe result = get(walk, X86_AX);
+    return !result.is_known ? &no_rule : result.value ? rule : &root;
+}
+
 enum stack_quality unwind(struct unwinder *unwinder, struct view *view,
                           const struct user_state *user, struct pointer_chain chain,
                           frame_vector *frames)
 {
-    static const struct unwind_rule no_rule = {.kind = RULE_NONE};
     struct walk walk = {
         .unwinder = unwinder,
         .architecture = unwinder->architecture,
@@ -302,7 +334,9 @@ enum stack_quality unwind(struct unwinder *unwinder, struct view *view,
 
     for (bool has_moved = true; has_moved && frames->count < depth_limit;) {
         struct location location = locate(&walk);
-        rule = location.object ? rule_at(&walk, location) : &no_rule;
+        rule = rule_at(&walk, location);
+        if (UNLIKELY(rule->kind == RULE_CLONE))
+            rule = rule_in_clone(&walk, rule);
         add_frame(&walk, frames);
         /* A handler returns to the start of the trampoline, which no call precedes. */
         if (rule->kind == RULE_SIGNAL)

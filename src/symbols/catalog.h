@@ -82,20 +82,8 @@ MUST_CHECK struct error *catalog_object(struct catalog *catalog, const struct ch
 /* An object that the catalog has already, or NULL. */
 struct object *catalog_find(struct catalog *catalog, const char *path, const struct build_id *id);
 
-/* Whether the object's own file is at hand. It gives no warning. */
-bool object_has_file(struct object *object);
-
 /* The function that holds `offset`, or NULL. It lasts as long as the catalog. */
 const struct symbol *object_symbol(struct object *object, uint64_t offset);
-
-/* Offsets from `first` to `last`, both included. */
-struct span {
-    uint64_t first;
-    uint64_t last;
-};
-
-/* As object_symbol(). `*span` is some stretch around `offset` where the answer is the same. */
-const struct symbol *object_symbol_span(struct object *object, uint64_t offset, struct span *span);
 
 /* False if object_source_frames() has nothing for any offset. */
 bool object_has_lines(struct object *object);

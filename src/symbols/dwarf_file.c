@@ -3,6 +3,11 @@
 #include "base/text.h"
 #include "symbols/elf_table.h"
 
+static bool is_debug_section(const char *name)
+{
+    return starts_with(name, ".debug_") || starts_with(name, ".zdebug_");
+}
+
 /*
  * libdw unpacks every section that it knows, at once. Given .gnu_debugaltlink, it would also open
  * whatever path that holds.
@@ -10,7 +15,8 @@
 static bool is_unwanted(const char *name)
 {
     static const char *const parts[] = {
-        "debug_loc", "debug_mac", "debug_pub", "debug_aranges", "debug_types", "gnu_debugaltlink",
+        "debug_loc",   "debug_mac",   "debug_pub",        "debug_aranges",
+        "debug_types", "debug_frame", "gnu_debugaltlink",
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (strstr(name, parts[i]))
@@ -68,7 +74,7 @@ struct error *dwarf_file_begin(struct elf_file *file, Dwarf **dwarf)
 {
     TRY(elf_file_check_unpacked_size(file));
     VECTOR_EACH (section, &file->sections) {
-        if (starts_with(section->name, ".debug_") && !is_unwanted(section->name))
+        if (is_debug_section(section->name) && !is_unwanted(section->name))
             TRY(elf_section_unpack(file, section));
     }
     VECTOR_EACH (section, &file->sections) {

@@ -109,6 +109,8 @@ static struct error *read_segments(struct elf_file *file)
     for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
             TRY(VECTOR_PUSH(&file->segments, segment));
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            file->eh_frame_header = segment.p_vaddr;
         else if (segment.p_type == PT_NOTE)
             look_for_build_id(file, segment.p_offset, segment.p_filesz, segment.p_align);
     }
@@ -285,19 +287,26 @@ static bool unpack_zstd(struct elf_file *file, struct elf_section *section, size
         return false;
     bool is_symtab = section->header.sh_type == SHT_SYMTAB && !elf_file_is_swapped(file);
     *data = (Elf_Data){plain, is_symtab ? ELF_T_SYM : ELF_T_BYTE, EV_CURRENT, size, 0, 1};
-    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    return gelf_update_shdr(section->handle, &section->header);
+    GElf_Shdr header = section->header;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    return gelf_update_shdr(section->handle, &header);
 }
 
 struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section)
 {
     enum { COMPRESSED_BY_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
     GElf_Chdr header;
-    if (!gelf_getchdr(section->handle, &header))
+    bool is_standard = gelf_getchdr(section->handle, &header);
+    if (section->is_unpacked || !(is_standard || starts_with(section->name, ".zdebug")))
         return NULL;
     TRY(elf_file_check_unpacked_size(file));
-    if (header.ch_type == COMPRESSED_BY_ZSTD ? unpack_zstd(file, section, header.ch_size)
-                                             : elf_compress(section->handle, 0, 0) >= 0)
+    if (!is_standard)
+        section->is_unpacked = elf_compress_gnu(section->handle, 0, 0) >= 0;
+    else if (header.ch_type == COMPRESSED_BY_ZSTD)
+        section->is_unpacked = unpack_zstd(file, section, header.ch_size);
+    else
+        section->is_unpacked = elf_compress(section->handle, 0, 0) >= 0;
+    if (section->is_unpacked)
         return NULL;
     return error_new(ERROR_INPUT, "%s: %s: its compressed data is damaged", file->path,
                      section->name);
@@ -312,6 +321,16 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 {
     return file &&
            (elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info"));
+}
+
+struct bytes elf_file_loaded_from(const struct elf_file *file, uint64_t address)
+{
+    VECTOR_EACH (segment, &file->segments) {
+        uint64_t within = address - segment->p_vaddr;
+        if (within < segment->p_filesz)
+            return contents_at(file, segment->p_offset + within, segment->p_filesz - within);
+    }
+    return (struct bytes){0};
 }
 
 struct bytes elf_file_code(const struct elf_file *file, uint64_t address, uint64_t size)

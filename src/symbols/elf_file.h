@@ -16,6 +16,7 @@ struct elf_section {
     Elf_Scn *handle;
     const char *name;
     GElf_Shdr header;
+    bool is_unpacked;
 };
 
 struct elf_file {
@@ -27,6 +28,7 @@ struct elf_file {
     VECTOR(GElf_Phdr) segments;                /* those that are loaded */
     VECTOR(struct elf_section) sections;       /* by index */
     const struct elf_section *section_numbers; /* SHT_SYMTAB_SHNDX, or NULL */
+    uint64_t eh_frame_header;                  /* its address, or 0 */
     struct bytes contents;
     uint64_t unpacked_size; /* of all the compressed sections, by their own account */
     bool is_mapped;
@@ -69,7 +71,9 @@ static inline bool elf_section_is_code(const struct elf_section *section)
 bool elf_file_has_symtab(const struct elf_file *file);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
-/* Up to `size` bytes of what is loaded at `address`. */
+/* From `address` to the end of its segment. */
+struct bytes elf_file_loaded_from(const struct elf_file *file, uint64_t address);
+/* Up to `size` bytes of the code at `address`. */
 struct bytes elf_file_code(const struct elf_file *file, uint64_t address, uint64_t size);
 
 /* The file as it was read. */

@@ -179,7 +179,7 @@ static struct error *take_symbol(struct decoder *decoder, uint64_t offset,
 
 static struct error *take_rule(struct decoder *decoder, const struct unwind_rule **result)
 {
-    uint64_t kind = take_below(decoder, RULE_ROOT + 2);
+    uint64_t kind = take_below(decoder, RULE_KIND_COUNT + 1);
     if (!kind)
         return NULL;
     struct unwind_rule rule = {.kind = (uint32_t)kind - 1};

@@ -8,7 +8,7 @@ struct place {
     uint64_t offset;
     const struct symbol *symbol;      /* or NULL */
     const struct symbol *next_symbol; /* at offset + 1, where a call at this place returns */
-    const struct unwind_rule *rule;   /* NULL if no stack was unwound through it */
+    const struct unwind_rule *rule;   /* NULL if no stack was unwound through the object */
     const struct source_frame *frames;
     size_t frame_count;
 };

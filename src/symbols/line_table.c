@@ -78,15 +78,6 @@ static struct error *run_extended(struct line_machine *machine, struct cursor op
     return NULL;
 }
 
-static uint32_t take_signed(struct cursor *code)
-{
-    const uint8_t *start = code->at;
-    uint64_t value = cursor_varint(code);
-    size_t bits = 7 * (size_t)(code->at - start);
-    return (uint32_t)(bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits
-                                                               : value);
-}
-
 static struct error *run_opcode(struct line_machine *machine, struct line_program *program)
 {
     struct cursor *code = &program->code;
@@ -106,7 +97,7 @@ static struct error *run_opcode(struct line_machine *machine, struct line_progra
         machine->address += cursor_varint(code) * program->instruction_size;
         break;
     case DW_LNS_advance_line:
-        machine->row.line += take_signed(code);
+        machine->row.line += (uint32_t)cursor_signed_varint(code);
         break;
     case DW_LNS_set_file:
         machine->row.file = (uint32_t)cursor_varint(code);

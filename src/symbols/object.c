@@ -12,6 +12,7 @@ enum { SMALLEST_PAGE = 4096 };
 
 static void lazy_file_deinit(struct lazy_file *holder)
 {
+    frame_table_deinit(&holder->debug_frame);
     dwarf_end(holder->dwarf);
     elf_file_close(&holder->file);
 }
@@ -19,7 +20,7 @@ static void lazy_file_deinit(struct lazy_file *holder)
 void object_state_deinit(struct object_state *state)
 {
     source_index_destroy(state->source);
-    dwarf_cfi_end(state->eh_frame);
+    frame_table_deinit(&state->eh_frame);
     lazy_file_deinit(&state->binary);
     lazy_file_deinit(&state->debug);
     lazy_file_deinit(&state->shared_debug);
@@ -27,8 +28,6 @@ void object_state_deinit(struct object_state *state)
     error_free(state->search_error);
     excerpt_deinit(&state->stored);
     symbol_table_deinit(&state->symbols);
-    map_deinit(&state->rules_by_offset);
-    interner_deinit(&state->rules);
     jit_code_deinit(&state->jit);
     close_fd(&state->pinned_fd);
     arena_deinit(&state->storage);
@@ -185,12 +184,6 @@ bool object_offset_of(const struct object_state *state, uint64_t address, uint64
             return true;
     }
     return false;
-}
-
-bool object_has_file(struct object *object)
-{
-    LOCKED_STATE(state, object);
-    return object_binary(state, REACH_DEBUGINFOD);
 }
 
 bool object_code(struct object *object, const struct symbol *symbol, struct machine_code *code)

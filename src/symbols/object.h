@@ -4,8 +4,9 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "base/map.h"
+#include "base/interner.h"
 #include "symbols/excerpt.h"
+#include "symbols/frame_table.h"
 #include "symbols/jit.h"
 #include "symbols/source_index.h"
 
@@ -46,6 +47,8 @@ struct lazy_file {
     bool was_sought_remotely;
     Dwarf *dwarf;
     bool was_given_to_libdw;
+    struct frame_table debug_frame;
+    bool has_read_debug_frame;
 };
 
 struct object_state {
@@ -63,10 +66,14 @@ struct object_state {
     struct symbol_table symbols;
     atomic_bool has_read_source;
     bool has_own_lines;
+    atomic_bool has_read_eh_frame;
+    struct frame_table eh_frame;
 
     atomic_bool is_needed;     /* something was asked that the store could not answer */
     atomic_bool lacked_a_name; /* an offset had no symbol */
     atomic_bool gave_a_doubtful_name;
+    atomic_bool was_unwound;
+    atomic_bool is_pinned;
 
     pthread_mutex_t lock; /* for all below */
     struct lazy_file binary;
@@ -78,13 +85,8 @@ struct object_state {
     uint64_t bias;    /* offset minus ELF address, where offsets are not places in the file */
     bool is_stripped; /* only the exported functions have names */
     struct source_index *source;
-    Dwarf_CFI *eh_frame;
-    bool has_read_eh_frame;
-    struct map rules_by_offset;
-    struct interner rules;
     struct jit_code jit;
 
-    bool is_pinned;
     bool is_ambiguous; /* two files were seen at its path, and no build id tells them apart */
     int pinned_fd;     /* of a file that is mapped, not copied, and that may yet be overwritten */
     struct stat pinned_status;

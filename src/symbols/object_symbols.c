@@ -143,13 +143,11 @@ void object_read_symbols(struct object_state *state)
     state->has_read_symbols = true;
 }
 
-static const struct symbol *find_symbol(struct object_state *state, uint64_t offset,
-                                        struct span *span)
+const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset)
 {
     const struct excerpt *stored = object_stored(state);
     const struct place *place = excerpt_find(stored, offset);
     const struct place *before = place ? NULL : excerpt_find(stored, offset - 1);
-    *span = (struct span){offset, offset};
     if (place || before) {
         const struct symbol *symbol = place ? place->symbol : before->next_symbol;
         if (symbol || !object_may_know_more(state))
@@ -161,28 +159,16 @@ static const struct symbol *find_symbol(struct object_state *state, uint64_t off
         LOCKED_STATE(locked, &state->object);
         object_read_symbols(locked);
     }
-    if (stored->places.count || state->jit.reused.count)
-        return symbol_table_find(&state->symbols, offset);
-    return symbol_table_find_span(&state->symbols, offset, span);
+    return symbol_table_find(&state->symbols, offset);
 }
 
-const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset)
-{
-    return find_symbol(state, offset, &(struct span){0});
-}
-
-const struct symbol *object_symbol_span(struct object *object, uint64_t offset, struct span *span)
+const struct symbol *object_symbol(struct object *object, uint64_t offset)
 {
     struct object_state *state = state_of(object);
-    const struct symbol *symbol = find_symbol(state, offset, span);
+    const struct symbol *symbol = object_peek_symbol(state, offset);
     if (!symbol)
         set_flag(&state->lacked_a_name);
     else if (state->pid && state->has_read_symbols && range_map_find(&state->jit.reused, offset))
         set_flag(&state->gave_a_doubtful_name);
     return symbol;
-}
-
-const struct symbol *object_symbol(struct object *object, uint64_t offset)
-{
-    return object_symbol_span(object, offset, &(struct span){0});
 }

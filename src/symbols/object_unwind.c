@@ -1,36 +1,55 @@
 /* The unwind rule at an offset: from the store, or else from the object's tables. */
-#include "symbols/call_frames.h"
+#include "symbols/frame_row.h"
+#include "symbols/known_code.h"
 #include "symbols/object.h"
+
+/* A recorder cannot wait for a server. */
+static enum reach reach_of(const struct object_state *state)
+{
+    return state->is_pinned ? REACH_THIS_MACHINE : REACH_DEBUGINFOD;
+}
+
+static const struct elf_file *unwindable_binary(struct object_state *state)
+{
+    const struct elf_file *binary = object_binary(state, reach_of(state));
+    bool is_known =
+        binary && (binary->header.e_machine == EM_X86_64 || binary->header.e_machine == EM_AARCH64);
+    return is_known ? binary : NULL;
+}
+
+static struct unwind_rule rule_from_eh_frame(const struct object_state *state, uint64_t address)
+{
+    struct unwind_rule rule = rule_for_signal_return(state->binary.file, address);
+    return rule.kind != RULE_NONE ? rule : rule_from_table(&state->eh_frame, address);
+}
 
 static struct unwind_rule rule_from_debug_frame(struct object_state *state,
                                                 struct lazy_file *holder, uint64_t address)
 {
-    bool has_table = holder->file && elf_file_section(holder->file, ".debug_frame");
-    Dwarf *dwarf = has_table ? object_dwarf(state, holder) : NULL;
-    return rule_from_table(state->binary.file, dwarf_getcfi(dwarf), address);
+    if (!holder->has_read_debug_frame)
+        object_complain(state, PROBLEM_OTHER,
+                        frame_table_of_debug_frame(&holder->debug_frame, holder->file));
+    holder->has_read_debug_frame = true;
+    return rule_from_table(&holder->debug_frame, address);
 }
 
-static struct unwind_rule work_out_rule(struct object_state *state, uint64_t offset)
+static struct unwind_rule rule_from_any_source(struct object *object, uint64_t offset)
 {
-    /* A recorder cannot wait for a server. */
-    enum reach reach = state->is_pinned ? REACH_THIS_MACHINE : REACH_DEBUGINFOD;
-    struct elf_file *binary = object_binary(state, reach);
+    LOCKED_STATE(state, object);
+    const struct elf_file *binary = unwindable_binary(state);
     uint64_t address;
-    if (!binary || !object_address_at(state, offset, &address) ||
-        (binary->header.e_machine != EM_X86_64 && binary->header.e_machine != EM_AARCH64))
+    if (!binary || !object_address_at(state, offset, &address))
         return (struct unwind_rule){0};
     if (!state->has_read_eh_frame)
-        state->eh_frame = dwarf_getcfi_elf(binary->elf);
+        object_complain(state, PROBLEM_OTHER, frame_table_of_eh_frame(&state->eh_frame, binary));
     state->has_read_eh_frame = true;
 
-    struct unwind_rule rule = rule_for_signal_return(binary, address);
-    if (rule.kind == RULE_NONE)
-        rule = rule_from_table(binary, state->eh_frame, address);
+    struct unwind_rule rule = rule_from_eh_frame(state, address);
     if (rule.kind == RULE_NONE)
         rule = rule_from_debug_frame(state, &state->binary, address);
     if (rule.kind == RULE_NONE)
-        rule = rule_for_bare_code(binary, state->eh_frame, address);
-    if (rule.kind == RULE_NONE && object_debug_file(state, reach))
+        rule = rule_for_bare_code(binary, &state->eh_frame, address);
+    if (rule.kind == RULE_NONE && object_debug_file(state, reach_of(state)))
         rule = rule_from_debug_frame(state, &state->debug, address);
     if (rule.kind == RULE_NONE && elf_file_has_symtab(binary)) {
         object_read_symbols(state);
@@ -42,31 +61,19 @@ static struct unwind_rule work_out_rule(struct object_state *state, uint64_t off
     return rule;
 }
 
-static struct error *find_rule(struct object *object, uint64_t offset,
-                               const struct unwind_rule **result)
+struct unwind_rule object_unwind_rule(struct object *object, uint64_t offset)
 {
-    LOCKED_STATE(state, object);
-    uint64_t *known;
-    TRY(map_slot(&state->rules_by_offset, offset, &known));
-    if (!*known) {
-        struct unwind_rule rule = work_out_rule(state, offset);
-        uint32_t id;
-        TRY(intern(&state->rules, &rule, sizeof(rule), &id));
-        *known = (uintptr_t)interner_key(&state->rules, id);
-    }
-    *result = (const void *)(uintptr_t)*known;
-    return NULL;
-}
-
-const struct unwind_rule *object_unwind_rule(struct object *object, uint64_t offset)
-{
-    static const struct unwind_rule none = {.kind = RULE_NONE};
+    struct object_state *state = state_of(object);
+    struct unwind_rule rule = {.kind = RULE_NONE};
     if (object_offsets_are_addresses(object))
-        return &none;
-    const struct place *place = excerpt_find(object_stored(state_of(object)), offset);
+        return rule;
+    set_flag(&state->was_unwound);
+    const struct place *place = excerpt_find(object_stored(state), offset);
     if (place && place->rule)
-        return place->rule;
-    const struct unwind_rule *rule = &none;
-    error_free(find_rule(object, offset, &rule));
-    return rule;
+        return *place->rule;
+    /* The usual answer needs no lock, unless the file must be checked for changes first. */
+    uint64_t address;
+    if (state->has_read_eh_frame && !state->is_pinned && object_address_at(state, offset, &address))
+        rule = rule_from_eh_frame(state, address);
+    return rule.kind != RULE_NONE ? rule : rule_from_any_source(object, offset);
 }

@@ -47,11 +47,10 @@ struct error *store_read(const char *folder, struct object *object, struct excer
                          "cannot use %s, the stored names of %s", path, object->name);
 }
 
-static const struct unwind_rule *rule_in_use(struct object *object, uint64_t offset)
+/* Rules are kept only for an object that stacks were unwound through. */
+static bool keeps_rules(struct object *object)
 {
-    LOCKED_STATE(state, object);
-    const uint64_t *rule = map_find(&state->rules_by_offset, offset);
-    return rule ? (const void *)(uintptr_t)*rule : NULL;
+    return state_of(object)->was_unwound;
 }
 
 static struct error *add_place(struct excerpt *excerpt, struct object *object, uint64_t offset)
@@ -63,9 +62,12 @@ static struct error *add_place(struct excerpt *excerpt, struct object *object, u
         .offset = offset,
         .symbol = object_symbol(object, offset),
         .next_symbol = object_peek_symbol(state_of(object), offset + 1),
-        .rule = rule_in_use(object, offset),
         .frame_count = object_source_frames(object, offset, frames),
     };
+    if (keeps_rules(object)) {
+        struct unwind_rule rule = object_unwind_rule(object, offset);
+        TRY(ALLOCATED(place.rule = arena_copy(&excerpt->storage, &rule, sizeof(rule))));
+    }
     if (place.frame_count)
         TRY(ALLOCATED(place.frames = arena_copy(&excerpt->storage, frames,
                                                 place.frame_count * sizeof(*frames))));
@@ -77,8 +79,7 @@ static struct error *gather(struct object *object, const uint64_t *offsets, size
 {
     for (size_t i = 0; i < count; i++) {
         /* A signal trampoline is named by its first byte, but unwound by the one before. */
-        const struct unwind_rule *before = rule_in_use(object, offsets[i] - 1);
-        if (before && before->kind == RULE_SIGNAL)
+        if (keeps_rules(object) && object_unwind_rule(object, offsets[i] - 1).kind == RULE_SIGNAL)
             TRY(add_place(excerpt, object, offsets[i] - 1));
         TRY(add_place(excerpt, object, offsets[i]));
     }

@@ -1,6 +1,7 @@
 /* Functions by address. Add them, seal, then ask. Zeroed, it is empty. */
 #pragma once
 
+#include "symbols/buckets.h"
 #include "symbols/catalog.h"
 #include "symbols/range_map.h"
 
@@ -11,10 +12,7 @@ struct symbol_table {
     /* Unless those are sorted and disjoint: what shows of them, and whose each piece is. */
     symbol_vector pieces;
     VECTOR(uint32_t) owners;
-    /* For each 2^shift bytes from `base`, the last symbol or piece that starts before them. */
-    VECTOR(uint32_t) buckets;
-    uint64_t base;
-    unsigned shift;
+    struct buckets buckets; /* of the pieces, if there are any */
 };
 
 void symbol_table_deinit(struct symbol_table *table);
@@ -31,12 +29,4 @@ MUST_CHECK struct error *symbol_table_seal(struct symbol_table *table);
 /* Each symbol's range, sorted by start. The values index `symbols`. */
 MUST_CHECK struct error *symbol_table_ranges(const struct symbol_table *table, range_map *ranges);
 
-/* `*span` is some stretch around `offset` where the answer is the same. */
-const struct symbol *symbol_table_find_span(const struct symbol_table *table, uint64_t offset,
-                                            struct span *span);
-
-static inline const struct symbol *symbol_table_find(const struct symbol_table *table,
-                                                     uint64_t offset)
-{
-    return symbol_table_find_span(table, offset, &(struct span){0});
-}
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t offset);

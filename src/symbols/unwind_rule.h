@@ -5,6 +5,7 @@
 
 /* DWARF's register numbers, and two more. */
 enum {
+    X86_AX = 0,
     X86_BX = 3,
     X86_BP = 6,
     X86_SP = 7,
@@ -44,12 +45,44 @@ enum rule_kind {
     RULE_CALL,   /* the caller's address is a return address */
     RULE_SIGNAL, /* the caller's address is that of an interrupted instruction */
     RULE_ROOT,   /* the thread's first function */
+    RULE_CLONE,  /* just after clone(2): a call in the parent, the first function in the child */
+    RULE_KIND_COUNT
 };
 
 struct unwind_rule {
     uint32_t kind;
     struct recipe slots[SLOT_COUNT];
 };
+
+/* Unknown if the offset, which is signed, does not fit. */
+static inline struct recipe recipe_of(enum recipe_kind kind, unsigned base, uint64_t offset)
+{
+    struct recipe recipe = {(uint8_t)kind, (uint8_t)base, .offset = (int32_t)offset};
+    return recipe.offset == (int64_t)offset ? recipe : (struct recipe){0};
+}
+
+/* For code that has changed neither the stack nor any register. */
+static inline struct unwind_rule frameless_rule(bool is_x86)
+{
+    static const struct unwind_rule x86 = {
+        RULE_CALL,
+        {
+            [SLOT_CFA] = {RECIPE_VALUE, X86_SP, .offset = 8},
+            [SLOT_PC] = {RECIPE_SAVED, REGISTER_CFA, .offset = -8},
+            [SLOT_FRAME_POINTER] = {RECIPE_VALUE, X86_BP},
+            [SLOT_EXTRA] = {RECIPE_VALUE, X86_BX},
+        },
+    };
+    static const struct unwind_rule arm = {
+        RULE_CALL,
+        {
+            [SLOT_CFA] = {RECIPE_VALUE, ARM_SP},
+            [SLOT_PC] = {RECIPE_VALUE, ARM_LR},
+            [SLOT_FRAME_POINTER] = {RECIPE_VALUE, ARM_FP},
+        },
+    };
+    return is_x86 ? x86 : arm;
+}
 
 /* For a function whose frame pointer points at its caller's, with the return address above it. */
 static inline struct unwind_rule frame_pointer_rule(uint8_t frame_pointer)
@@ -61,5 +94,4 @@ static inline struct unwind_rule frame_pointer_rule(uint8_t frame_pointer)
     return rule;
 }
 
-/* Never NULL. It lasts as long as the catalog. */
-const struct unwind_rule *object_unwind_rule(struct object *object, uint64_t offset);
+struct unwind_rule object_unwind_rule(struct object *object, uint64_t offset);

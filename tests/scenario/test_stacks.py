@@ -72,7 +72,7 @@ def test_stacks_of_known_shape(workload, how, shape, patterns):
 
 def test_the_vdso(workload):
     record(workload("stack_shapes.c", BARE), "clock")
-    stacks = [stack for stack in folded("--no-inline") if "vdso" in stack]
+    stacks = [stack for stack in folded("--no-inline") if re.search(r"[\[_]vdso[]_]", stack)]
     assert stacks and all(re.match(START + "through_vdso;", stack) for stack in stacks), stacks
 
 
@@ -109,6 +109,79 @@ def test_the_dynamic_loader():
     # A fault on a new page of the stack leaves the kernel nothing to copy.
     cut = sum(n for stack, n in in_loader.items() if stack.startswith("[cut]"))
     assert sum(in_loader.values()) >= 20 and cut <= 4
+
+
+@only_x86
+def test_both_threads_that_return_from_clone(workload):
+    require_perf_events()
+    program = workload("stack_shapes.c", BARE)
+    assay("record", "-g", "-F", "10000", "-o", "a.data", program, "threads", "2000")
+    stacks = folded("--no-inline")
+    parents = [stack for stack in stacks if ";kernel_clone" in stack]
+    children = [stack for stack in stacks if ";ret_from_fork" in stack]
+    if not parents:
+        pytest.skip("the kernel cannot be sampled or named")
+    assert all(re.match(START + "pthread_create", stack) for stack in parents), parents
+    assert all(re.match(r"\w*clone3?;ret_from_fork", stack) for stack in children), children
+
+
+def assert_rules_agree_with_libdw(path, step=1):
+    *differences, covered = run(BUILD / "tests/unwind_rules", path, str(step)).stdout.splitlines()
+    assert not differences
+    return int(covered)
+
+
+def test_the_c_librarys_rules_agree_with_libdw():
+    library = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    assert assert_rules_agree_with_libdw(library, 7) > 100_000
+
+
+# Each call frame instruction that compilers seldom write, in bytes where gas has no word for it.
+RARE_INSTRUCTIONS = [
+    ".cfi_escape 0x12, 6, 0x7e",  # def_cfa_sf
+    ".cfi_escape 0x13, 0x7c",  # def_cfa_offset_sf
+    ".cfi_escape 0x05, 3, 4",  # offset_extended
+    ".cfi_escape 0x11, 6, 0x7d",  # offset_extended_sf
+    ".cfi_remember_state; .cfi_val_offset 6, -16; .cfi_def_cfa_register 7",
+    ".cfi_remember_state; .cfi_escape 0x15, 3, 0x7f",  # val_offset_sf
+    ".cfi_register 16, 5; .skip 200",
+    ".cfi_restore_state; .skip 1000",
+    ".cfi_restore_state; .skip 70000",
+    ".cfi_escape 0x2f, 3, 2",  # GNU_negative_offset_extended
+    ".cfi_escape 0x2e, 16, 0x06, 3",  # GNU_args_size, restore_extended
+    ".cfi_same_value 6; .cfi_undefined 16",
+    ".cfi_restore 16",
+]
+
+
+@only_x86
+@pytest.mark.parametrize(
+    "section, flags",
+    [
+        (".eh_frame", []),
+        (".eh_frame", ["-Wa,--gdwarf-cie-version=3"]),
+        (".debug_frame", ["-Wa,--gdwarf-cie-version=4"]),
+        (".debug_frame", ["-Wl,--compress-debug-sections=zlib"]),
+        (".debug_frame", ["-Wl,--compress-debug-sections=zlib-gnu"]),
+    ],
+)
+def test_rare_call_frame_instructions_agree_with_libdw(section, flags):
+    body = "".join(f"nop\n{line}\n" for line in RARE_INSTRUCTIONS)
+    short = ".cfi_startproc\nnop\n.cfi_endproc\n" * 50  # so that compressing pays
+    Path("a.s").write_text(
+        f".cfi_sections {section}\n.cfi_startproc\n{body}nop\n.cfi_endproc\n{short}"
+    )
+    run("gcc", "-nostdlib", "-shared", *flags, "a.s")
+    assert assert_rules_agree_with_libdw("a.out") == 71200 + len(RARE_INSTRUCTIONS) + 1 + 50
+
+
+def test_a_program_without_section_headers_is_unwound(workload):
+    program = Path(shutil.copy(workload("stack_shapes.c", BARE), "program")).resolve()
+    data = bytearray(program.read_bytes())
+    data[0x28:0x30], data[0x3C:0x40] = bytes(8), bytes(4)  # e_shoff; e_shnum and e_shstrndx
+    program.write_bytes(data)
+    record(program, "deep", "3")
+    assert percent_whole() > 90
 
 
 def test_a_stack_deeper_than_the_copy_is_cut_and_never_guessed(workload):

@@ -1,6 +1,7 @@
 #include "base/random.h"
 #include "check.h"
 #include "symbols/demangle.h"
+#include "symbols/frame_expression.h"
 #include "symbols/jit.h"
 
 TEST(the_latest_symbol_that_holds_an_address_is_found)
@@ -17,19 +18,11 @@ TEST(the_latest_symbol_that_holds_an_address_is_found)
             assert_ok(symbol_table_add(&table, symbol));
         }
         assert_ok(symbol_table_seal(&table));
-        struct span before = {0};
-        const struct symbol *answer_before = NULL;
         for (uint64_t offset = base - 5; offset < base + 1500; offset++) {
             const struct symbol *latest = NULL;
             VECTOR_EACH (symbol, &table.symbols)
                 latest = offset - symbol->offset < symbol->size ? symbol : latest;
-            struct span span;
-            assert_ptr_equal(symbol_table_find_span(&table, offset, &span), latest);
-            assert_true(span.first <= offset && offset <= span.last);
-            if (offset != base - 5 && (offset <= before.last || span.first < offset))
-                assert_ptr_equal(latest, answer_before);
-            before = span;
-            answer_before = latest;
+            assert_ptr_equal(symbol_table_find(&table, offset), latest);
         }
     }
 }
@@ -48,6 +41,36 @@ TEST(names_are_demangled_without_parameters)
         CLEANUP(out_deinit) struct out out = {0};
         demangle(&out, cases[i][0]);
         assert_string_equal(out_text(&out), cases[i][1]);
+    }
+}
+
+TEST(frame_expressions_come_to_recipes)
+{
+    static const struct {
+        const char *code;
+        enum expression_use use;
+        struct recipe recipe;
+    } cases[] = {
+        /* rbp - 8; deref; plus_uconst 16 */
+        {"\x76\x78\x06\x23\x10", GIVES_FRAME_ADDRESS, {RECIPE_SAVED, X86_BP, 16, -8}},
+        /* A PLT stub, after its push: rsp + 8 + (((rip & 15) >= 11) << 3) */
+        {"\x77\x08\x80\x10\x3f\x1a\x3b\x2a\x33\x24\x22",
+         GIVES_FRAME_ADDRESS,
+         {RECIPE_VALUE, X86_SP, 0, 16}},
+        /* A column's expression starts with the frame address on the stack: const2s -257; plus */
+        {"\x0b\xff\xfe\x22", GIVES_PLACE, {RECIPE_SAVED, REGISTER_CFA, 0, -257}},
+        /* drop; const1u 200; bregx rbx + 1; plus */
+        {"\x13\x08\xc8\x92\x03\x01\x22", GIVES_VALUE, {RECIPE_VALUE, X86_BX, 0, 201}},
+        {"\x76\x78\x06", GIVES_PLACE, {RECIPE_UNKNOWN}},             /* loaded twice */
+        {"\x76\x78\x77\x08\x22", GIVES_VALUE, {RECIPE_UNKNOWN}},     /* two registers */
+        {"\x76\x80\x80\x80\x80\x10", GIVES_VALUE, {RECIPE_UNKNOWN}}, /* too far */
+        {"\x76\x80", GIVES_VALUE, {RECIPE_UNKNOWN}},                 /* cut */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cursor code = cursor_over(cases[i].code, strlen(cases[i].code), false);
+        struct recipe recipe =
+            recipe_of_expression(code, cases[i].use, (struct expression_place){0x100b, true});
+        assert_memory_equal(&recipe, &cases[i].recipe, sizeof(recipe));
     }
 }
 
@@ -78,4 +101,5 @@ TEST(a_jitdump_is_read_as_far_as_it_goes)
 
 RUN_TESTS(cmocka_unit_test(the_latest_symbol_that_holds_an_address_is_found),
           cmocka_unit_test(names_are_demangled_without_parameters),
+          cmocka_unit_test(frame_expressions_come_to_recipes),
           cmocka_unit_test(a_jitdump_is_read_as_far_as_it_goes))

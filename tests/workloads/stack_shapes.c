@@ -107,6 +107,11 @@ KEEP static void with_garbage_above(void)
     _exit(0);
 }
 
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
 int main(int count, char **arguments)
 {
     const char *shape = count > 1 ? arguments[1] : "";
@@ -121,6 +126,9 @@ int main(int count, char **arguments)
     } else if (!strcmp(shape, "thread")) {
         pthread_create(&thread, NULL, thread_body, NULL);
         pthread_join(thread, NULL);
+    } else if (!strcmp(shape, "threads")) {
+        for (int i = 0; i < number && pthread_create(&thread, NULL, do_nothing, NULL) == 0; i++)
+            pthread_join(thread, NULL);
     } else if (!strcmp(shape, "fork")) {
         if (fork() == 0) {
             by_left(1);
