@@ -18,7 +18,7 @@ static bool visit_from(const struct option_spec *table, size_t base, option_visi
     return false;
 }
 
-bool options_visit(const struct option_spec *table, option_visitor *visit, void *context)
+static bool options_visit(const struct option_spec *table, option_visitor *visit, void *context)
 {
     return visit_from(table, 0, visit, context);
 }

@@ -59,11 +59,9 @@ MUST_CHECK struct error *options_parse(const struct option_spec *table, void *se
 /* Frees the lists in `settings`. */
 void options_release(const struct option_spec *table, void *settings);
 
-/* Visits each option, included ones too, with its offset in the outermost struct, until true. */
+/* `offset` is the option's in the outermost struct. True ends the visit. */
 typedef bool option_visitor(void *context, const struct option_spec *option, size_t offset);
-bool options_visit(const struct option_spec *table, option_visitor *visit, void *context);
-
-/* The same for those that help shows: not hidden, and not overridden by an earlier entry. */
+/* Visits the options that help shows: not hidden, and not overridden by an earlier entry. */
 void options_visit_shown(const struct option_spec *table, option_visitor *visit, void *context);
 
 static inline bool option_takes_value(const struct option_spec *option)

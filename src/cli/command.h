@@ -10,8 +10,6 @@ enum exit_status {
     EXIT_CHECK_FAILED = 1,
     EXIT_BAD_INPUT = 2,
     EXIT_ASSAY_FAILED = 125, /* for commands that run a workload, whose own statuses come first */
-    EXIT_CANNOT_EXECUTE = 126,
-    EXIT_NOT_FOUND = 127,
 };
 
 struct invocation {

@@ -26,14 +26,14 @@ static struct error *start_and_wait(struct solo *solo, struct workload *workload
 {
     struct workload_plan plan = {
         .command = solo->member.setting.command,
-        .heritage = &solo->supervisor.heritage,
+        .original = &solo->supervisor.original,
         .yields_output = solo->member.profiler->takes_standard_output,
     };
     TRY(workload_hold(workload, &plan));
     struct profiler_target target = {.pid = workload->pid, .is_held = true};
     TRY(session_start(&solo->session, &target, false));
     TRY(workload_release(workload));
-    return workload_wait(workload, &solo->supervisor.distractions);
+    return workload_wait(workload, &solo->supervisor.listeners);
 }
 
 static struct error *watch_workload(struct solo *solo)
@@ -62,10 +62,10 @@ static struct error *watch_own_target(struct solo *solo)
     TRY(session_start(&solo->session, &(struct profiler_target){0}, false));
     if (isatty(STDERR_FILENO))
         notice_note(solo->invocation->notices, "started; Ctrl-C stops");
-    struct distractions distractions = solo->supervisor.distractions;
-    distractions.attend = has_ended;
-    distractions.context = &solo->session;
-    wait_for_processes(profiler->watched, profiler->watched_count, &distractions);
+    struct listeners listeners = solo->supervisor.listeners;
+    listeners.attend = has_ended;
+    listeners.context = &solo->session;
+    wait_for_processes(profiler->watched, profiler->watched_count, &listeners);
     session_stop(&solo->session);
     return NULL;
 }

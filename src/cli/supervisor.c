@@ -24,7 +24,7 @@ static bool is_ignored(int signal)
 struct error *supervisor_init(struct supervisor *supervisor)
 {
     plug_closed_streams();
-    heritage_capture(&supervisor->heritage);
+    original_state_capture(&supervisor->original);
     signal(SIGCHLD, SIG_DFL); /* while it is ignored, exit statuses are thrown away */
 
     /* A script's background job ignores SIGINT, yet `kill -INT` is how scripts stop a recorder. */
@@ -35,9 +35,9 @@ struct error *supervisor_init(struct supervisor *supervisor)
     sigaddset(&signals, SIGQUIT);
     if (!is_ignored(SIGHUP))
         sigaddset(&signals, SIGHUP);
-    supervisor->distractions = NO_DISTRACTIONS;
-    supervisor->distractions.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (supervisor->distractions.signal_fd < 0)
+    supervisor->listeners = NO_LISTENERS;
+    supervisor->listeners.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (supervisor->listeners.signal_fd < 0)
         return error_system(errno, "cannot listen for signals");
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
@@ -47,6 +47,6 @@ struct error *supervisor_init(struct supervisor *supervisor)
 
 void supervisor_deinit(struct supervisor *supervisor)
 {
-    if (supervisor->distractions.signal_fd > 0)
-        close(supervisor->distractions.signal_fd);
+    if (supervisor->listeners.signal_fd > 0)
+        close(supervisor->listeners.signal_fd);
 }

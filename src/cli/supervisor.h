@@ -5,8 +5,8 @@
 
 /* Declare as `CLEANUP(supervisor_deinit) struct supervisor supervisor = {0}`. */
 struct supervisor {
-    struct heritage heritage;         /* for each workload_plan */
-    struct distractions distractions; /* for each wait */
+    struct original_state original; /* for each workload_plan */
+    struct listeners listeners;     /* for each wait */
 };
 
 /*

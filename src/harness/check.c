@@ -4,6 +4,7 @@
 
 #include "analysis/profile.h"
 #include "harness/overhead.h"
+#include "input/decompressor.h"
 #include "input/result.h"
 #include "output/quality.h"
 
@@ -283,10 +284,11 @@ static struct error *examine_run(struct examination *exam, const struct result *
     return NULL;
 }
 
-static struct error *check_result(struct examination blank, const struct result *result)
+static struct error *check_result(struct examination blank, const struct result *result,
+                                  uint64_t *unpacked_size)
 {
     CLEANUP(examination_deinit) struct examination exam = blank;
-    CLEANUP(input_deinit) struct input input = {0};
+    CLEANUP(input_deinit) struct input input = {.unpacked.size = *unpacked_size};
     exam.run = &result->run;
     if (result->trouble)
         TRY(note_flaw(&exam, NULL, result->trouble));
@@ -294,16 +296,19 @@ static struct error *check_result(struct examination blank, const struct result 
     /* One damaged rank must not hide the findings about the others. */
     struct error *damage =
         input_add_result(&input, result, exam.notices) ?: examine_parts(&exam, &input);
+    if (result->packed_path)
+        *unpacked_size = input.unpacked.size;
     struct error *error = damage ? note_flaw(&exam, NULL, damage->message) : NULL;
     error_free(damage);
     return error ?: examine_run(&exam, result) ?: judge(&exam);
 }
 
-static struct error *check_recording(struct examination blank, const char *path)
+static struct error *check_recording(struct examination blank, const char *path,
+                                     const char *subject)
 {
     CLEANUP(examination_deinit) struct examination exam = blank;
     CLEANUP(input_deinit) struct input input = {0};
-    TRY(ALLOCATED(exam.subject = arena_string(&exam.findings->storage, path)));
+    TRY(ALLOCATED(exam.subject = arena_string(&exam.findings->storage, subject)));
     TRY(input_add(&input, path, exam.notices));
     TRY(examine_parts(&exam, &input));
     return judge(&exam);
@@ -327,18 +332,33 @@ static struct error *check_ranks(struct examination blank, struct result_set *se
     return conclude(&exam, "ranks", faults.count ? FINDING_FAIL : FINDING_PASS, "");
 }
 
+static struct error *check_input(struct examination blank, struct result_set *set,
+                                 const char *given)
+{
+    CLEANUP(unpacked_deinit) struct unpacked_archives unpacked = {0};
+    const char *path = given;
+    size_t known = set->results.count;
+    if (is_archive(given))
+        TRY(unpacked_add(&unpacked, given, &path));
+    TRY(result_set_add(set, path));
+    if (set->results.count == known)
+        return check_recording(blank, path, given);
+    for (size_t i = known; i < set->results.count; i++) {
+        struct result *result = &set->results.items[i];
+        if (path != given)
+            TRY(ALLOCATED(result->packed_path =
+                              path_in_archive(given, path, result->folder, &set->storage)));
+        TRY(check_result(blank, result, &unpacked.size));
+    }
+    return NULL;
+}
+
 struct error *check_inputs(const string_vector *paths, const struct check_limits *limits,
                            struct notices *notices, struct findings *findings)
 {
     CLEANUP(result_set_deinit) struct result_set set = {0};
     const struct examination blank = {limits, notices, findings};
-    VECTOR_EACH (path, paths) {
-        size_t known = set.results.count;
-        TRY(result_set_add(&set, *path));
-        if (set.results.count == known)
-            TRY(check_recording(blank, *path));
-        for (size_t i = known; i < set.results.count; i++)
-            TRY(check_result(blank, &set.results.items[i]));
-    }
+    VECTOR_EACH (path, paths)
+        TRY(check_input(blank, &set, *path));
     return check_ranks(blank, &set);
 }

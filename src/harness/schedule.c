@@ -23,19 +23,19 @@ const struct option_spec schedule_options[] = {
 struct runner {
     struct run *run;
     const struct schedule *schedule;
-    struct family family;
+    struct descendants descendants;
     struct warden warden;
     struct workload_plan plan;
-    struct distractions distractions;
+    struct listeners listeners;
     int status;
     int interruption;
 };
 
 static void runner_deinit(struct runner *runner)
 {
-    control_close(runner->run->folder.fd, &runner->distractions.request_fd);
+    control_close(runner->run->folder.fd, &runner->listeners.request_fd);
     warden_deinit(&runner->warden);
-    family_deinit(&runner->family);
+    descendants_deinit(&runner->descendants);
 }
 
 static bool answer_requests(void *context)
@@ -43,7 +43,7 @@ static bool answer_requests(void *context)
     struct runner *runner = context;
     struct request request;
     int client;
-    if (!control_accept(runner->distractions.request_fd, &request, &client))
+    if (!control_accept(runner->listeners.request_fd, &request, &client))
         return false;
     struct error *error =
         request.kind == REQUEST_STOP
@@ -70,7 +70,7 @@ static void end_leftovers(struct runner *runner, const struct workload_outcome *
     bool was_cut_short = outcome->timed_out || outcome->interruption;
     if (runner->schedule->keep_daemons && !outcome->timed_out)
         return;
-    size_t count = family_end(&runner->family, WORKLOAD_GRACE_NS);
+    size_t count = descendants_end(&runner->descendants, WORKLOAD_GRACE_NS);
     if (count && !was_cut_short)
         notice_note(runner->run->notices,
                     "ended %zu process%s that the command left running; --keep-daemons spares them",
@@ -80,7 +80,7 @@ static void end_leftovers(struct runner *runner, const struct workload_outcome *
 static struct error *warm_up(struct runner *runner)
 {
     struct workload_outcome outcome;
-    struct error *error = workload_run(&runner->plan, &runner->distractions, &outcome);
+    struct error *error = workload_run(&runner->plan, &runner->listeners, &outcome);
     take_outcome(runner, &outcome);
     TRY(error);
     runner->run->record.warmup_count++;
@@ -101,7 +101,7 @@ static struct error *iterate(struct runner *runner)
     if (!error)
         error = workload_release(&workload);
     if (!error)
-        error = workload_wait(&workload, &runner->distractions);
+        error = workload_wait(&workload, &runner->listeners);
     take_outcome(runner, &workload.outcome);
     TRY(error);
     run_stop_iteration(run, &workload.outcome);
@@ -127,7 +127,7 @@ static struct error *make_runs(struct runner *runner)
         TRY(rehearse(runner));
     for (uint64_t i = 0; i < schedule->warmups + iterations; i++) {
         if (!runner->interruption)
-            runner->interruption = take_signal(runner->distractions.signal_fd);
+            runner->interruption = take_signal(runner->listeners.signal_fd);
         if (runner->interruption) {
             runner->status =
                 runner->status ? runner->status : STATUS_SIGNALLED + runner->interruption;
@@ -146,7 +146,7 @@ static struct error *prepare(struct runner *runner)
     if (schedule->iterations > RUNS_MAX || schedule->warmups > RUNS_MAX)
         return error_new(ERROR_USAGE, "--iterations and --warmup take at most %d", RUNS_MAX);
     TRY(workload_find(run->command[0], &runner->status));
-    TRY(family_init(&runner->family));
+    TRY(descendants_init(&runner->descendants));
     run->clean_count = schedule->profile_only ? 0 : (uint32_t)schedule->iterations;
     TRY(run_open(run));
     runner->plan.variable =
@@ -154,25 +154,25 @@ static struct error *prepare(struct runner *runner)
     TRY(ALLOCATED(runner->plan.variable));
     if (!schedule->keep_daemons)
         notice_error(run->notices, warden_start(&runner->warden, runner->plan.variable));
-    TRY(VECTOR_PUSH(&runner->family.outsiders, runner->warden.pid));
-    struct error *deaf =
-        control_listen(run->folder.fd, run->folder.path, &runner->distractions.request_fd);
+    TRY(VECTOR_PUSH(&runner->descendants.outsiders, runner->warden.pid));
+    struct error *no_socket =
+        control_listen(run->folder.fd, run->folder.path, &runner->listeners.request_fd);
     if (run->settings->phases_only)
-        return deaf;
-    notice_error(run->notices, deaf);
+        return no_socket;
+    notice_error(run->notices, no_socket);
     return NULL;
 }
 
-struct error *run_test(struct run *run, const struct schedule *schedule,
-                       const struct heritage *heritage, int signal_fd, int *status)
+struct error *schedule_run(struct run *run, const struct schedule *schedule,
+                           const struct original_state *original, int signal_fd, int *status)
 {
     CLEANUP(runner_deinit)
     struct runner runner = {
         .run = run,
         .schedule = schedule,
-        .plan = {run->command, heritage, .family = &runner.family,
+        .plan = {run->command, original, .descendants = &runner.descendants,
                  .timeout_ns = (int64_t)LESSER(schedule->timeout_ns, INT64_MAX)},
-        .distractions = {signal_fd, -1, answer_requests, &runner},
+        .listeners = {signal_fd, -1, answer_requests, &runner},
     };
     struct error *error = prepare(&runner);
     if (!error)

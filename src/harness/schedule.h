@@ -17,5 +17,6 @@ extern const struct option_spec schedule_options[];
  * Takes `run` from run_open() to run_finish(). `*status` is what assay should exit with, unless it
  * is 0 and there is an error. For the main thread: it adopts and ends orphans.
  */
-MUST_CHECK struct error *run_test(struct run *run, const struct schedule *schedule,
-                                  const struct heritage *heritage, int signal_fd, int *status);
+MUST_CHECK struct error *schedule_run(struct run *run, const struct schedule *schedule,
+                                      const struct original_state *original, int signal_fd,
+                                      int *status);

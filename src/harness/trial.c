@@ -40,18 +40,18 @@ static struct error *run_side(struct trial *trial, enum side side, bool counts)
     struct workload_outcome outcome;
     struct workload_plan workload = {
         .command = (const char *const[]){"/bin/sh", "-c", plan->prepare, NULL},
-        .heritage = plan->heritage,
+        .original = plan->original,
         .is_silenced = !plan->shows_output,
     };
     if (plan->prepare) {
-        TRY(workload_run(&workload, plan->distractions, &outcome));
+        TRY(workload_run(&workload, plan->listeners, &outcome));
         TRY(check_outcome(trial, "--prepare", plan->prepare, &outcome));
     }
     if (trial->is_interrupted)
         return NULL;
     workload.command = plan->commands[side];
     TRY(counts ? meter_measure(&trial->meter, side, &workload, &outcome)
-               : workload_run(&workload, plan->distractions, &outcome));
+               : workload_run(&workload, plan->listeners, &outcome));
     return check_outcome(trial, side ? "B" : "A", trial->comparison->commands[side], &outcome);
 }
 

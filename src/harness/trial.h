@@ -18,8 +18,8 @@ struct trial_plan {
     unsigned profile_details;
     bool ignores_failure;
     bool shows_output;
-    const struct heritage *heritage;
-    const struct distractions *distractions;
+    const struct original_state *original;
+    const struct listeners *listeners;
     const struct kernel_seam *kernel; /* NULL: the real one */
     struct notices *notices;
 };

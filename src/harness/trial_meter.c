@@ -200,7 +200,7 @@ struct error *meter_measure(struct meter *meter, enum side side, const struct wo
         give_up_sampling(meter, sampler_start(&sampler, meter, side, &workload));
 
     TRY(workload_release(&workload));
-    TRY(workload_wait(&workload, meter->plan->distractions));
+    TRY(workload_wait(&workload, meter->plan->listeners));
     *outcome = workload.outcome;
 
     if (meter->folder) {

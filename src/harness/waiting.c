@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "harness/family.h"
+#include "harness/descendants.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 
@@ -34,28 +34,27 @@ int take_signal(int signal_fd)
     return read_signal(signal_fd).signal;
 }
 
-struct wakeup wait_briefly(int process_fd, int64_t deadline,
-                           const struct distractions *distractions)
+struct wakeup wait_briefly(int process_fd, int64_t deadline, const struct listeners *listeners)
 {
     struct pollfd fds[] = {
         {.fd = process_fd, .events = POLLIN},
-        {.fd = distractions->signal_fd, .events = POLLIN},
-        {.fd = distractions->request_fd, .events = POLLIN},
+        {.fd = listeners->signal_fd, .events = POLLIN},
+        {.fd = listeners->request_fd, .events = POLLIN},
     };
     int64_t left = deadline - monotonic_ns();
     struct timespec timeout = {.tv_nsec = (long)GREATER(LESSER(left, TICK_NS), 0)};
     ppoll(fds, COUNT_OF(fds), &timeout, NULL);
-    struct wakeup wakeup = read_signal(distractions->signal_fd);
-    wakeup.is_dismissed = distractions->attend && distractions->attend(distractions->context);
+    struct wakeup wakeup = read_signal(listeners->signal_fd);
+    wakeup.is_dismissed = listeners->attend && listeners->attend(listeners->context);
     return wakeup;
 }
 
-int wait_for_processes(const pid_t *pids, size_t count, const struct distractions *distractions)
+int wait_for_processes(const pid_t *pids, size_t count, const struct listeners *listeners)
 {
     for (size_t i = 0; i < GREATER(count, 1); i++) {
         AUTO_CLOSE int process_fd = count ? open_process(pids[i]) : -1;
         while (!count || process_is_running(pids[i])) {
-            struct wakeup wakeup = wait_briefly(process_fd, NO_DEADLINE, distractions);
+            struct wakeup wakeup = wait_briefly(process_fd, NO_DEADLINE, listeners);
             if (wakeup.signal || wakeup.is_dismissed)
                 return wakeup.signal;
         }

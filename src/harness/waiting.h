@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 
-/* What else to listen to during a wait. Start from NO_DISTRACTIONS. */
-struct distractions {
+/* What else to listen to during a wait. Start from NO_LISTENERS. */
+struct listeners {
     int signal_fd;  /* a non-blocking signalfd of the signals that ask assay to end */
     int request_fd; /* `attend` is called when it can be read */
     /* Optional; also called every so often. True ends a wait that has no workload. */
@@ -16,7 +16,7 @@ struct distractions {
     void *context;
 };
 
-#define NO_DISTRACTIONS ((struct distractions){.signal_fd = -1, .request_fd = -1})
+#define NO_LISTENERS ((struct listeners){.signal_fd = -1, .request_fd = -1})
 #define NO_DEADLINE INT64_MAX
 
 struct wakeup {
@@ -29,11 +29,10 @@ struct wakeup {
 int open_process(pid_t pid);
 
 /* Sleeps until `process_fd` (or -1) can be read, `deadline` comes, or for a short while. */
-struct wakeup wait_briefly(int process_fd, int64_t deadline,
-                           const struct distractions *distractions);
+struct wakeup wait_briefly(int process_fd, int64_t deadline, const struct listeners *listeners);
 
 /* A signal that has arrived already, or 0. */
 int take_signal(int signal_fd);
 
 /* Until a signal, a dismissal, or the end of all of `pids` if there are any. Gives the signal. */
-int wait_for_processes(const pid_t *pids, size_t count, const struct distractions *distractions);
+int wait_for_processes(const pid_t *pids, size_t count, const struct listeners *listeners);

@@ -16,23 +16,23 @@
 /* A child's peak memory starts at what it was forked with, and the code that it runs until exec. */
 enum { GROWTH_BEFORE_EXEC_MAX = 3 << 20 };
 
-void heritage_capture(struct heritage *heritage)
+void original_state_capture(struct original_state *original)
 {
     struct sigaction on_child = {0};
     sigaction(SIGCHLD, NULL, &on_child);
-    *heritage = (struct heritage){.ignores_children = on_child.sa_handler == SIG_IGN};
-    pthread_sigmask(SIG_SETMASK, NULL, &heritage->signal_mask);
-    getrlimit(RLIMIT_NOFILE, &heritage->open_files);
-    getrlimit(RLIMIT_MEMLOCK, &heritage->locked_memory);
+    *original = (struct original_state){.ignores_children = on_child.sa_handler == SIG_IGN};
+    pthread_sigmask(SIG_SETMASK, NULL, &original->signal_mask);
+    getrlimit(RLIMIT_NOFILE, &original->open_files);
+    getrlimit(RLIMIT_MEMLOCK, &original->locked_memory);
 }
 
-static void heritage_restore(const struct heritage *heritage)
+static void original_state_restore(const struct original_state *original)
 {
-    if (heritage->ignores_children)
+    if (original->ignores_children)
         signal(SIGCHLD, SIG_IGN);
-    setrlimit(RLIMIT_NOFILE, &heritage->open_files);
-    setrlimit(RLIMIT_MEMLOCK, &heritage->locked_memory);
-    sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
+    setrlimit(RLIMIT_NOFILE, &original->open_files);
+    setrlimit(RLIMIT_MEMLOCK, &original->locked_memory);
+    sigprocmask(SIG_SETMASK, &original->signal_mask, NULL);
 }
 
 static struct error *error_executing(const char *program, int errnum, int *status)
@@ -106,7 +106,7 @@ static void silence_streams(void)
 static _Noreturn void be_child(const struct workload_plan *plan, const char **environment,
                                int channel)
 {
-    if (plan->family)
+    if (plan->descendants)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (plan->is_silenced)
         silence_streams();
@@ -114,8 +114,8 @@ static _Noreturn void be_child(const struct workload_plan *plan, const char **en
         dup2(STDERR_FILENO, STDOUT_FILENO);
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
-        if (plan->heritage)
-            heritage_restore(plan->heritage);
+        if (plan->original)
+            original_state_restore(plan->original);
         execvpe(plan->command[0], (char *const *)plan->command, (char *const *)environment);
         int errnum = errno;
         send(channel, &errnum, sizeof(errnum), MSG_NOSIGNAL);
@@ -197,13 +197,13 @@ static void note_end(struct workload *workload, int status, const struct rusage 
     workload->pid = 0;
 }
 
-/* Collects the workload if it has ended, and a family's orphans, but no other thread's children. */
+/* Collects the workload if it has ended, and adopted orphans, but no other thread's children. */
 static struct error *reap(struct workload *workload, int flags)
 {
     while (workload->pid) {
         int status;
         struct rusage usage;
-        pid_t wanted = workload->plan.family ? -1 : workload->pid;
+        pid_t wanted = workload->plan.descendants ? -1 : workload->pid;
         pid_t pid = (pid_t)TEMP_FAILURE_RETRY(wait4(wanted, &status, flags | __WNOTHREAD, &usage));
         if (pid < 0) {
             workload->pid = 0;
@@ -221,13 +221,13 @@ static struct error *reap(struct workload *workload, int flags)
 static int64_t enforce_timeout(struct workload *workload)
 {
     int signal = workload->outcome.timed_out ? SIGKILL : SIGTERM;
-    if (!workload->plan.family || !family_signal(workload->plan.family, signal))
+    if (!workload->plan.descendants || !descendants_signal(workload->plan.descendants, signal))
         kill(workload->pid, signal);
     workload->outcome.timed_out = true;
     return monotonic_ns() + WORKLOAD_GRACE_NS;
 }
 
-struct error *workload_wait(struct workload *workload, const struct distractions *distractions)
+struct error *workload_wait(struct workload *workload, const struct listeners *listeners)
 {
     AUTO_CLOSE int process_fd = open_process(workload->pid);
     int64_t deadline;
@@ -239,7 +239,7 @@ struct error *workload_wait(struct workload *workload, const struct distractions
             deadline = enforce_timeout(workload);
         /* With no descriptor to wake us, looking often keeps the measured time close. */
         int64_t until = process_fd >= 0 ? deadline : monotonic_ns() + NS_PER_MS;
-        struct wakeup wakeup = wait_briefly(process_fd, until, distractions);
+        struct wakeup wakeup = wait_briefly(process_fd, until, listeners);
         if (wakeup.signal)
             workload->outcome.interruption = wakeup.signal;
         if (wakeup.signal && !wakeup.from_terminal)
@@ -258,8 +258,7 @@ void workload_deinit(struct workload *workload)
     error_free(reap(workload, 0));
 }
 
-struct error *workload_run(const struct workload_plan *plan,
-                           const struct distractions *distractions,
+struct error *workload_run(const struct workload_plan *plan, const struct listeners *listeners,
                            struct workload_outcome *outcome)
 {
     CLEANUP(workload_deinit) struct workload workload = {0};
@@ -267,7 +266,7 @@ struct error *workload_run(const struct workload_plan *plan,
     if (!error)
         error = workload_release(&workload);
     if (!error)
-        error = workload_wait(&workload, distractions);
+        error = workload_wait(&workload, listeners);
     *outcome = workload.outcome;
     return error;
 }

@@ -4,29 +4,29 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "harness/family.h"
+#include "harness/descendants.h"
 #include "harness/waiting.h"
 #include "profilers/profiler.h"
 
 /* What assay was started with and then changed for its own use. A workload gets it back. */
-struct heritage {
+struct original_state {
     sigset_t signal_mask;
     bool ignores_children; /* SIGCHLD was ignored */
     struct rlimit open_files;
     struct rlimit locked_memory;
 };
 
-void heritage_capture(struct heritage *heritage);
+void original_state_capture(struct original_state *original);
 
 /* How long a process gets between SIGTERM and SIGKILL. */
 #define WORKLOAD_GRACE_NS (2 * INT64_C(1000000000))
 
 struct workload_plan {
-    const char *const *command;      /* ended by NULL; looked up in PATH */
-    const struct heritage *heritage; /* NULL: as the caller is now */
-    const char *variable;            /* NAME=value to add to its environment, or NULL */
+    const char *const *command;            /* ended by NULL; looked up in PATH */
+    const struct original_state *original; /* NULL: as the caller is now */
+    const char *variable;                  /* NAME=value to add to its environment, or NULL */
     /* If set, a timeout ends every descendant, and the workload does not outlive this thread. */
-    const struct family *family;
+    const struct descendants *descendants;
     int64_t timeout_ns; /* 0 for none */
     bool is_silenced;   /* its standard streams are /dev/null */
     bool yields_output; /* its standard output goes to standard error */
@@ -61,11 +61,11 @@ MUST_CHECK struct error *workload_hold(struct workload *workload, const struct w
 MUST_CHECK struct error *workload_release(struct workload *workload);
 /* Fills `outcome`. Signals that the workload cannot have got as well are passed on to it. */
 MUST_CHECK struct error *workload_wait(struct workload *workload,
-                                       const struct distractions *distractions);
+                                       const struct listeners *listeners);
 /* Kills a workload that was not waited for. */
 void workload_deinit(struct workload *workload);
 
 /* All of the above, with no profiler. */
 MUST_CHECK struct error *workload_run(const struct workload_plan *plan,
-                                      const struct distractions *distractions,
+                                      const struct listeners *listeners,
                                       struct workload_outcome *outcome);

@@ -8,6 +8,7 @@
 #include "ctf/reader.h"
 #include "input/decompressor.h"
 #include "input/result.h"
+#include "input/result_layout.h"
 #include "perfdata/reader.h"
 
 static struct error *add_part(struct input *input, enum source_format format, const char *path)
@@ -43,8 +44,7 @@ static struct error *add_archive(struct input *input, const char *path, struct n
     for (size_t i = first; i < input->parts.count; i++) {
         struct input_part *part = &input->parts.items[i];
         const char *copy = part->packed_path ?: part->path;
-        const char *inner = starts_with(copy, folder) ? copy + strlen(folder) : "";
-        TRY(ALLOCATED(part->packed_path = arena_format(&input->storage, "%s%s", path, inner)));
+        TRY(ALLOCATED(part->packed_path = path_in_archive(path, folder, copy, &input->storage)));
     }
     return NULL;
 }
@@ -64,6 +64,26 @@ static bool is_older(const char *path, const char *other)
     return stat(path, &a) == 0 && stat(other, &b) == 0 &&
            (COMPARE(a.st_mtim.tv_sec, b.st_mtim.tv_sec)
                 ?: COMPARE(a.st_mtim.tv_nsec, b.st_mtim.tv_nsec)) < 0;
+}
+
+/* The latest of assay-result, assay-result.2, ... here; NULL if there is none. */
+static struct error *find_default_result(struct arena *storage, const char **folder)
+{
+    AUTO_VECTOR string_vector names = {0};
+    int64_t latest = INT64_MIN;
+    *folder = NULL;
+    TRY(list_folder(".", storage, &names));
+    VECTOR_EACH (name, &names) {
+        struct stat status;
+        bool is_default = is_numbered_name(*name, RESULT_DEFAULT_FOLDER, true) ||
+                          starts_with(*name, RESULT_DEFAULT_FOLDER RESULT_JOB_INFIX);
+        if (is_default && stat(*name, &status) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_mtime >= latest) {
+            latest = status.st_mtime;
+            *folder = *name;
+        }
+    }
+    return NULL;
 }
 
 static struct error *add_default(struct input *input, struct notices *notices)

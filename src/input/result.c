@@ -2,16 +2,12 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "input/decompressor.h"
 #include "input/marks.h"
 #include "input/result_layout.h"
-
-/* RESULT/iteration.N/PROFILER/FILE */
-enum { RESULT_DEPTH = 3 };
 
 struct gatherer {
     struct input *input;
@@ -229,69 +225,4 @@ struct error *warn_of_missing_ranks(const string_vector *paths, struct notices *
     VECTOR_EACH (path, paths)
         TRY(result_set_add(&set, *path));
     return set.is_gathering ? NULL : warn_of_rank_faults(&set, "among the inputs", notices, NULL);
-}
-
-struct error *find_default_result(struct arena *storage, const char **folder)
-{
-    AUTO_VECTOR string_vector names = {0};
-    int64_t latest = INT64_MIN;
-    *folder = NULL;
-    TRY(list_folder(".", storage, &names));
-    VECTOR_EACH (name, &names) {
-        struct stat status;
-        bool is_default = is_numbered_name(*name, RESULT_DEFAULT_FOLDER, true) ||
-                          starts_with(*name, RESULT_DEFAULT_FOLDER RESULT_JOB_INFIX);
-        if (is_default && stat(*name, &status) == 0 && S_ISDIR(status.st_mode) &&
-            status.st_mtime >= latest) {
-            latest = status.st_mtime;
-            *folder = *name;
-        }
-    }
-    return NULL;
-}
-
-/* As base/new_file.h names one: NAME.PID-TIME.tmp */
-static bool is_temporary_name(const char *name)
-{
-    return ends_with(name, ".tmp") && strchr(name, '-');
-}
-
-static struct error *tidy_folder(const char *folder, unsigned depth, struct arena *scratch)
-{
-    AUTO_VECTOR string_vector names = {0};
-    TRY(list_folder(folder, scratch, &names));
-    VECTOR_EACH (name, &names) {
-        struct stat status;
-        const char *path = arena_format(scratch, "%s/%s", folder, *name);
-        TRY(ALLOCATED(path));
-        bool is_ours =
-            depth > 1 || is_numbered_name(*name, RESULT_ITERATION, false) ||
-            text_equal(*name, RESULT_SYMBOL_STORE) || starts_with(*name, RESULT_RUN_FILE) ||
-            starts_with(*name, RESULT_KEYVAL_FILE) || starts_with(*name, RESULT_PAGE_FILE);
-        if (text_equal(*name, RESULT_CONTROL_SOCKET) || text_equal(*name, RESULT_RESERVE_FILE) ||
-            (is_ours && is_temporary_name(*name)))
-            unlink(path);
-        else if (is_ours && depth < RESULT_DEPTH && lstat(path, &status) == 0 &&
-                 S_ISDIR(status.st_mode))
-            TRY(tidy_folder(path, depth + 1, scratch));
-    }
-    return NULL;
-}
-
-struct error *tidy_results(const char *path)
-{
-    CLEANUP(result_set_deinit) struct result_set set = {0};
-    TRY(result_set_add(&set, path));
-    VECTOR_EACH (result, &set.results) {
-        struct stat status;
-        if (set.is_gathering && lstat(result->folder, &status) == 0 && S_ISLNK(status.st_mode))
-            return error_remedy(error_new(ERROR_INPUT, "%s is a symbolic link", result->folder),
-                                "name each result that is to be repaired");
-        if (result_is_live(result->folder))
-            return error_remedy(error_new(ERROR_USAGE, "assay is still writing %s", result->folder),
-                                "wait for the run to end, or use 'assay stop'");
-        if (!result->only_iteration)
-            TRY(tidy_folder(result->folder, 1, &set.storage));
-    }
-    return NULL;
 }

@@ -17,9 +17,3 @@ bool result_lacks_recording(const struct result *result, size_t found);
 
 /* For several paths that each name one rank: warns of the ranks that are not among them. */
 MUST_CHECK struct error *warn_of_missing_ranks(const string_vector *paths, struct notices *notices);
-
-/* The latest of assay-result, assay-result.2, ... in the current folder; NULL if there is none. */
-MUST_CHECK struct error *find_default_result(struct arena *storage, const char **folder);
-
-/* For `repair`: removes what a killed run left lying about, and refuses a run that is alive. */
-MUST_CHECK struct error *tidy_results(const char *path);

@@ -179,9 +179,10 @@ void result_set_deinit(struct result_set *set)
 
 const char *result_title(const struct result *result, struct arena *storage)
 {
+    const char *path = result->packed_path ?: result->folder;
     if (!result->run.rank.is_ranked)
-        return arena_string(storage, result->folder);
-    return arena_format(storage, "rank %d (%s)", result->run.rank.rank, result->folder);
+        return arena_string(storage, path);
+    return arena_format(storage, "rank %d (%s)", result->run.rank.rank, path);
 }
 
 /* "3, 7-9" */

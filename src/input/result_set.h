@@ -6,8 +6,9 @@
 
 struct result {
     const char *folder;
-    struct run_record run; /* if run.json cannot be read, only what the folder's name tells */
-    const char *trouble;   /* why it is unfinished, as a phrase; NULL if it is finished */
+    const char *packed_path; /* where it lies in an archive, if `folder` is an unpacked copy */
+    struct run_record run;   /* if run.json cannot be read, only what the folder's name tells */
+    const char *trouble;     /* why it is unfinished, as a phrase; NULL if it is finished */
     /* If the path was inside the result: the one iteration, and the one profiler, that it names. */
     const char *only_iteration;
     const char *only_profiler;

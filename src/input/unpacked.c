@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "input/archive.h"
 #include "kernel/owner.h"
 
@@ -84,4 +85,11 @@ void unpacked_deinit(struct unpacked_archives *unpacked)
         error_free(remove_tree(*folder));
     VECTOR_FREE(&unpacked->folders);
     arena_deinit(&unpacked->storage);
+}
+
+const char *path_in_archive(const char *archive, const char *folder, const char *copy,
+                            struct arena *storage)
+{
+    return arena_format(storage, "%s%s", archive,
+                        starts_with(copy, folder) ? copy + strlen(folder) : "");
 }

@@ -19,3 +19,7 @@ MUST_CHECK struct error *unpacked_add(struct unpacked_archives *unpacked, const 
                                       const char **folder);
 /* Removes the folders. */
 void unpacked_deinit(struct unpacked_archives *unpacked);
+
+/* How to tell the user of `copy`, which lies in `folder`: ARCHIVE/REST. NULL without memory. */
+const char *path_in_archive(const char *archive, const char *folder, const char *copy,
+                            struct arena *storage);

@@ -2,18 +2,12 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
 from results import failed_checks, findings, run_json
 from support import assay, require_perf_events
-
-
-@pytest.fixture
-def stages(workload):
-    require_perf_events()
-    return workload("stages.c")
 
 
 def amend(change):
@@ -76,6 +70,17 @@ def test_a_wrong_counter():
     assay("run", "-o", "out", "--with", "poll", "true")
     amend(lambda r: r["iterations"][0]["profilers"][0]["figures"].update(wrong_counters=1))
     assert failed_checks("out") == {"counters"}
+
+
+def test_an_archived_result_is_judged_as_its_folder_is(stages):
+    assay("run", "-o", "out", "--with", "record", stages, "first=30")
+    amend(lambda r: r["iterations"][0]["profilers"][0].update(error="it broke"))
+    archive = shutil.make_archive("packed", "gztar", base_dir="out")
+    expected = findings("out", status=1)
+    assert findings(archive, status=1) == {
+        name: {**finding, "subject": archive} for name, finding in expected.items()
+    }
+    assert "record: it broke" in assay("report", "--format", "html", archive).stdout
 
 
 def test_junit_holds_the_same_findings_whatever_the_names():

@@ -12,17 +12,11 @@ from pathlib import Path
 
 import pytest
 from results import failed_checks, is_running, keyval, run_json, running_assay, symbols, wait_for
-from support import ASSAY, assay, assay_json, perf, require, require_perf_events, require_root, run
+from support import ASSAY, assay, assay_json, perf, require, require_root, run
 
 POLL = ("--with", "poll")
 SLEEPER = "sleep 90 >/dev/null 2>&1 &"
 RECORDING = "out/iteration.1/record/perf.data"
-
-
-@pytest.fixture
-def stages(workload):
-    require_perf_events()
-    return workload("stages.c")
 
 
 def under_strace(injection, *arguments):

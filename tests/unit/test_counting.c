@@ -288,7 +288,7 @@ static struct error *compare_by(enum pmu_fault fault, const char *metric,
         .events = {events, 1},
         .budget_ns = UINT64_MAX,
         .most_pairs = 2,
-        .distractions = &NO_DISTRACTIONS,
+        .listeners = &NO_LISTENERS,
         .kernel = &pmu.seam,
     };
     *comparison = (struct comparison){.threshold = 0.02, .risk = 0.05};

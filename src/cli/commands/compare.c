@@ -144,8 +144,8 @@ static struct error *compare(struct invocation *invocation)
     TRY(split_commands(commands, &comparison.storage, &settings->plan));
     TRY(supervisor_init(&supervisor));
     TRY(destination_open(&destination, invocation, settings->output));
-    settings->plan.heritage = &supervisor.heritage;
-    settings->plan.distractions = &supervisor.distractions;
+    settings->plan.original = &supervisor.original;
+    settings->plan.listeners = &supervisor.listeners;
     settings->plan.notices = invocation->notices;
     settings->plan.profiles = settings->format == COMPARE_HTML ? profiles : NULL;
     settings->plan.profile_details = PAGE_DIFFERENCE_DETAILS;

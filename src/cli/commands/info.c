@@ -76,11 +76,11 @@ static struct error *info(struct invocation *invocation)
 const struct command info_command = {
     .name = "info",
     .summary = "say what a recording holds and how good it is",
-    .usage = "INPUT...",
+    .usage = "[INPUT]...",
     .description =
         "Counts every event in a perf.data file, a CTF trace, a result or an archive. It says "
-        "where "
-        "and how it was recorded, whether it is complete, and how much was lost. For samples, it "
+        "where and how it was recorded, whether it is complete, and how much was lost. For "
+        "samples, it "
         "also gives the share of stacks that are whole and of frames that have a name.",
     .examples =
         (const char *const[]){

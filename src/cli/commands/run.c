@@ -36,8 +36,8 @@ static struct error *run_command_line(struct invocation *invocation)
         .style = text_style_for(STDERR_FILENO),
         .notices = invocation->notices,
     };
-    struct error *error = run_test(&run, &settings->schedule, &supervisor.heritage,
-                                   supervisor.distractions.signal_fd, &invocation->status);
+    struct error *error = schedule_run(&run, &settings->schedule, &supervisor.original,
+                                       supervisor.listeners.signal_fd, &invocation->status);
     CLEANUP(out_deinit) struct out summary = {0};
     if (!settings->is_quiet)
         write_run_summary(&run, &summary);

@@ -111,9 +111,9 @@ static struct error *record_until_stopped(struct keeper *keeper, int ready)
     TRY(refusal);
     TRY(leave_caller(keeper, ready));
 
-    struct distractions distractions = {keeper->supervisor.distractions.signal_fd, keeper->listener,
-                                        should_stop, keeper};
-    int signal = wait_for_processes(&pid, pid != 0, &distractions);
+    struct listeners listeners = {keeper->supervisor.listeners.signal_fd, keeper->listener,
+                                  should_stop, keeper};
+    int signal = wait_for_processes(&pid, pid != 0, &listeners);
     control_close(run->folder.fd, &keeper->listener);
     run_stop_iteration(run, NULL);
     VECTOR_LAST(&run->iterations)->timed_out = keeper->timed_out;

@@ -1,6 +1,7 @@
 #include "output/page/page.h"
 
 #include "base/new_file.h"
+#include "base/text.h"
 #include "input/result.h"
 #include "input/result_layout.h"
 #include "output/comparison_report.h"
@@ -94,13 +95,23 @@ static void contents_deinit(struct contents *contents)
     out_deinit(&contents->title);
 }
 
+/* For results that no path names: the default one, or those in an archive. */
+static struct error *add_results_of_parts(struct result_set *results, const struct input *input)
+{
+    const char *latest = "";
+    VECTOR_EACH (part, &input->parts)
+        if (part->result && !text_equal(part->result, latest))
+            TRY(result_set_add(results, latest = part->result));
+    return NULL;
+}
+
 static struct error *read_contents(struct contents *contents, const string_vector *paths,
                                    const struct input *input, struct profile_request request)
 {
     VECTOR_EACH (path, paths)
         TRY(result_set_add(&contents->results, *path));
-    if (!paths->count && input->parts.count && input->parts.items[0].result)
-        TRY(result_set_add(&contents->results, input->parts.items[0].result));
+    if (!contents->results.results.count)
+        TRY(add_results_of_parts(&contents->results, input));
     if (contents->results.results.count == 1) {
         const struct result *result = &contents->results.results.items[0];
         contents->run = &result->run;

@@ -1,4 +1,4 @@
-#include "harness/family.h"
+#include "harness/descendants.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -51,25 +51,26 @@ static struct error *read_parents(struct map *parents)
     return NULL;
 }
 
-struct error *family_init(struct family *family)
+struct error *descendants_init(struct descendants *descendants)
 {
     CLEANUP(map_deinit) struct map parents = {0};
-    *family = (struct family){0};
+    *descendants = (struct descendants){0};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     TRY(read_parents(&parents));
     struct map_entry process;
     for (size_t position = 0; map_next(&parents, &position, &process);)
         if ((pid_t)process.value == getpid())
-            TRY(VECTOR_PUSH(&family->outsiders, (pid_t)process.key));
+            TRY(VECTOR_PUSH(&descendants->outsiders, (pid_t)process.key));
     return NULL;
 }
 
-void family_deinit(struct family *family)
+void descendants_deinit(struct descendants *descendants)
 {
-    VECTOR_FREE(&family->outsiders);
+    VECTOR_FREE(&descendants->outsiders);
 }
 
-static bool is_member(const struct family *family, const struct map *parents, uint64_t pid)
+static bool is_member(const struct descendants *descendants, const struct map *parents,
+                      uint64_t pid)
 {
     uint64_t self = (uint64_t)getpid();
     /* The bound is for a loop made by pids that were reused while /proc was read. */
@@ -81,7 +82,7 @@ static bool is_member(const struct family *family, const struct map *parents, ui
             pid = *parent;
             continue;
         }
-        VECTOR_EACH (outsider, &family->outsiders)
+        VECTOR_EACH (outsider, &descendants->outsiders)
             if (*outsider == (pid_t)pid)
                 return false;
         return true;
@@ -89,14 +90,15 @@ static bool is_member(const struct family *family, const struct map *parents, ui
     return false;
 }
 
-size_t family_signal(const struct family *family, int signal)
+size_t descendants_signal(const struct descendants *descendants, int signal)
 {
     CLEANUP(map_deinit) struct map parents = {0};
     error_free(read_parents(&parents));
     size_t count = 0;
     struct map_entry process;
     for (size_t position = 0; map_next(&parents, &position, &process);)
-        count += is_member(family, &parents, process.key) && kill((pid_t)process.key, signal) == 0;
+        count +=
+            is_member(descendants, &parents, process.key) && kill((pid_t)process.key, signal) == 0;
     return count;
 }
 
@@ -106,14 +108,14 @@ static void reap_children(void)
         continue;
 }
 
-size_t family_end(const struct family *family, int64_t grace_ns)
+size_t descendants_end(const struct descendants *descendants, int64_t grace_ns)
 {
     reap_children();
-    size_t found = family_signal(family, SIGTERM);
+    size_t found = descendants_signal(descendants, SIGTERM);
     int64_t kill_time = monotonic_ns() + grace_ns;
     for (size_t left = found; left && monotonic_ns() < kill_time + KILL_PATIENCE_NS;) {
         usleep(RECHECK_US);
-        left = family_signal(family, monotonic_ns() < kill_time ? 0 : SIGKILL);
+        left = descendants_signal(descendants, monotonic_ns() < kill_time ? 0 : SIGKILL);
         reap_children();
     }
     return found;

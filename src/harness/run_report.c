@@ -1,0 +1,74 @@
+#include "harness/run_report.h"
+
+#include "harness/run_files.h"
+
+static struct error *keep_report(struct run *run, const struct profiler_report *report,
+                                 struct profiler_record *record)
+{
+    struct figure *figures;
+    TRY(ARENA_NEW(&run->storage, figures, report->figures.count + 1));
+    record->figures = figures;
+    VECTOR_EACH (figure, &report->figures) {
+        const char *name = arena_string(&run->storage, figure->name);
+        TRY(ALLOCATED(name));
+        figures[record->figure_count++] = (struct figure){name, figure->value};
+    }
+    TRY(out_flush(report->json->out));
+    const char *details = arena_string(&run->storage, out_text(report->json->out));
+    TRY(ALLOCATED(details));
+    record->details = details;
+    return NULL;
+}
+
+static void add_profiler_lines(struct run *run, const struct profiler_record *record,
+                               const struct out *summary)
+{
+    struct out *lines = &run->profiler_lines;
+    if (!summary->length && !record->error)
+        return;
+    out_char(lines, '\n');
+    out_paint(lines, run->style, PAINT_BOLD);
+    out_string(lines, record->name);
+    out_paint(lines, run->style, PAINT_NONE);
+    if (record->error) {
+        out_paint(lines, run->style, PAINT_RED);
+        out_string(lines, " failed");
+        out_paint(lines, run->style, PAINT_NONE);
+    }
+    out_char(lines, '\n');
+    if (summary->length)
+        out_bytes(lines, summary->data, summary->length);
+}
+
+struct error *run_report_member(struct run *run, struct session_member *member,
+                                struct profiler_record *record)
+{
+    const struct iteration_record *iteration = VECTOR_LAST(&run->iterations);
+    CLEANUP(out_deinit) struct out summary = {0};
+    CLEANUP(out_deinit) struct out details = {0};
+    struct json_writer json = {.out = &details, .depth = RUN_DETAILS_DEPTH + 1};
+    CLEANUP(profiler_report_deinit)
+    struct profiler_report report = {
+        .costs = &iteration->cost,
+        .cost_count = iteration->status != NO_STATUS,
+        .phases = iteration->phases,
+        .phase_count = iteration->phase_count,
+        .summary = &summary,
+        .style = run->style,
+        .json = &json,
+    };
+    out_char(&details, '{');
+    session_report(member, &report);
+    json_close_object(&json);
+    /* A report that failed halfway may have left something open. */
+    if (json.depth != RUN_DETAILS_DEPTH) {
+        details.length = 0;
+        out_string(&details, "{}");
+    }
+    if (member->failure) {
+        const char *message = arena_string(&run->storage, member->failure->message);
+        record->error = message ? message : "failed";
+    }
+    add_profiler_lines(run, record, &summary);
+    return keep_report(run, &report, record);
+}
