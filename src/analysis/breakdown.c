@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "process/location_names.h"
 
 /* A group holds only the members that the keys ask for; the rest stay zero. */
 struct context_group {
@@ -122,9 +123,11 @@ static struct error *group_code(struct breakdown *breakdown, const struct profil
 static const char *source_text(struct breakdown *breakdown, const struct code_group *code,
                                enum sort_key key)
 {
-    const char *object = code->object_without_lines;
-    if (object)
-        return *object == '[' ? object : arena_format(&breakdown->storage, "[%s]", object);
+    if (code->object_without_lines) {
+        CLEANUP(out_deinit) struct out name = {0};
+        write_stand_in_name(&name, code->object_without_lines);
+        return name.failure ? NULL : arena_string(&breakdown->storage, out_text(&name));
+    }
     const char *file = breakdown->request.full_source_paths ? code->file : path_base(code->file);
     if (key == KEY_SRCFILE)
         return file;
@@ -189,12 +192,8 @@ struct error *breakdown_entry_at(struct breakdown *breakdown, const struct profi
 
     uint32_t context = breakdown->group_of_context[row->context];
     uint64_t groups = (uint64_t)context << 32 | code;
-    const uint64_t *known = map_find(&breakdown->entry_of_groups, groups);
-    *id = (uint32_t)(known ? *known : breakdown->entries.count);
-    if (known)
-        return NULL;
-    TRY(add_entry(breakdown, context, code));
-    return map_put(&breakdown->entry_of_groups, groups, *id);
+    TRY(map_index(&breakdown->entry_of_groups, groups, breakdown->entries.count, id));
+    return *id == breakdown->entries.count ? add_entry(breakdown, context, code) : NULL;
 }
 
 static bool takes_row(const struct breakdown *breakdown, const struct profile_row *row)

@@ -92,18 +92,6 @@ static struct error *keep_text(struct census *census, const char **text)
     return NULL;
 }
 
-static struct error *keep_machine(struct census *census, const struct machine *machine)
-{
-    struct machine *kept = &census->machine;
-    *kept = *machine;
-    TRY(keep_text(census, &kept->host));
-    TRY(keep_text(census, &kept->kernel_release));
-    TRY(keep_text(census, &kept->architecture));
-    TRY(keep_text(census, &kept->cpu));
-    TRY(keep_text(census, &kept->recorder));
-    return keep_text(census, &kept->command);
-}
-
 /* Two events of one perf.data stay apart even if they share a name; a trace's streams do not. */
 static struct error *find_event(struct census *census, const struct source *source,
                                 const struct event_class *event_class, struct map *uses,
@@ -153,7 +141,7 @@ struct error *census_add(struct census *census, const struct input_part *input,
     const struct source *source = counting.source;
     const struct sums *sums = counting.sums;
     if (!census->parts.count) {
-        TRY(keep_machine(census, &source->machine));
+        TRY(machine_copy(&source->machine, &census->storage, &census->machine));
         census->sample_span = NO_TIME;
     }
     if (source->format == SOURCE_PERF_DATA) {

@@ -168,7 +168,7 @@ static struct error *add_function(struct merger *merger, uint32_t object, const 
     if (*shown)
         return NULL;
     merger->text.length = 0;
-    out_format(&merger->text, *object_name == '[' ? "%s" : "[%s]", object_name);
+    write_stand_in_name(&merger->text, object_name);
     return profile_keep_string(profile, out_text(&merger->text), shown);
 }
 
@@ -225,7 +225,7 @@ static struct error *add_stack(struct merger *merger, const struct tally *tally,
         uint32_t naming = tally->sites.all.items[key[i]].naming;
         struct frame_run *run = &merger->runs[naming];
         if (!run->count)
-            TRY(add_frames(merger, &merger->namings->all.items[naming], run));
+            TRY(add_frames(merger, &merger->namings->all[naming], run));
         for (uint32_t j = 0; j < run->count; j++)
             TRY(VECTOR_PUSH(&merger->draft, merger->frame_ids.items[run->first + j]));
     }
@@ -296,14 +296,12 @@ static struct error *add_row(struct merger *merger, const struct tally *tally,
 
     struct profile *profile = merger->profile;
     struct profile_row merged = {.context = *context - 1, .stack = *stack - 1};
-    uint64_t *place;
-    TRY(map_slot(&merger->index->rows, row_key(&merged), &place));
-    if (!*place) {
+    uint32_t place;
+    TRY(map_index(&merger->index->rows, row_key(&merged), profile->rows.count, &place));
+    if (place == profile->rows.count)
         TRY(VECTOR_PUSH(&profile->rows, merged));
-        *place = profile->rows.count;
-    }
-    profile->rows.items[*place - 1].samples += row.samples;
-    profile->rows.items[*place - 1].period += row.period;
+    profile->rows.items[place].samples += row.samples;
+    profile->rows.items[place].period += row.period;
     size_t share = merger->first_share + profile->contexts.items[merged.context].event;
     profile->shares.items[share].samples += row.samples;
     profile->shares.items[share].period += row.period;
@@ -316,7 +314,7 @@ struct error *profile_merge(struct profile_index *index, const struct tally_plan
     CLEANUP(merger_deinit) struct merger merger = {index, index->profile, plan, namings};
     TRY(add_events(&merger, tallies));
     TRY(add_shares(&merger));
-    TRY(ARENA_NEW(&merger.storage, merger.runs, namings->all.count));
+    TRY(ARENA_NEW(&merger.storage, merger.runs, namings->room));
     TRY(ARENA_NEW(&merger.storage, merger.translations, tallies->count));
     for (unsigned i = 0; i < tallies->count; i++) {
         struct translation *translation = &merger.translations[i];

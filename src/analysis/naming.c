@@ -6,58 +6,45 @@
 
 void namings_deinit(struct namings *namings)
 {
-    VECTOR_EACH (object, &namings->objects)
-        arena_deinit(&object->storage);
+    VECTOR_EACH (named, &namings->objects) {
+        VECTOR_FREE(&named->sites);
+        arena_deinit(&named->storage);
+    }
     VECTOR_FREE(&namings->objects);
-    VECTOR_FREE(&namings->all);
+    free(namings->all);
 }
 
-struct site_reference {
-    struct object *object;
-    uint64_t offset;
-    struct site *site;
-};
-
-static int compare_sites(const void *left, const void *right)
+/* The kernel is slow however few its addresses are. */
+static size_t expected_work(const struct named_object *named)
 {
-    const struct site_reference *a = left;
-    const struct site_reference *b = right;
-    if (a->object != b->object)
-        return COMPARE((uintptr_t)a->object, (uintptr_t)b->object);
-    return COMPARE(a->offset, b->offset);
+    return named->object && named->object->kind == OBJECT_KERNEL ? SIZE_MAX : named->sites.count;
 }
 
 static int compare_slowest_first(const void *left, const void *right)
 {
-    const struct named_object *a = left;
-    const struct named_object *b = right;
-    return COMPARE(b->is_kernel, a->is_kernel) ?: COMPARE(b->count, a->count);
+    return COMPARE(expected_work(right), expected_work(left));
 }
 
 static struct error *gather(struct namings *namings, struct tallies *tallies)
 {
-    AUTO_VECTOR VECTOR(struct site_reference) sites = {0};
-    for (unsigned i = 0; i < tallies->count; i++)
-        VECTOR_EACH (site, &tallies->each[i].sites.all)
-            TRY(VECTOR_PUSH(&sites, (struct site_reference){site->object, site->offset, site}));
-    VECTOR_SORT(&sites, compare_sites);
-
-    VECTOR_EACH (each, &sites) {
-        bool begins_object = each == sites.items || each[-1].object != each->object;
-        if (begins_object)
-            TRY(VECTOR_PUSH(&namings->objects,
-                            (struct named_object){.first = namings->all.count,
-                                                  .is_kernel = each->object && each->object->kind ==
-                                                                                   OBJECT_KERNEL}));
-        if (begins_object || each[-1].offset != each->offset) {
-            TRY(VECTOR_PUSH(&namings->all, (struct naming){each->object, each->offset}));
-            VECTOR_LAST(&namings->objects)->count++;
+    CLEANUP(map_deinit) struct map place_of_object = {0};
+    for (unsigned i = 0; i < tallies->count; i++) {
+        VECTOR_EACH (site, &tallies->each[i].sites.all) {
+            uint32_t place;
+            TRY(map_index(&place_of_object, (uintptr_t)site->object, namings->objects.count,
+                          &place));
+            if (place == namings->objects.count)
+                TRY(VECTOR_PUSH(&namings->objects, (struct named_object){site->object}));
+            TRY(VECTOR_PUSH(&namings->objects.items[place].sites, site));
         }
-        each->site->naming = (uint32_t)namings->all.count - 1;
     }
     /* So that the threads finish together. */
     VECTOR_SORT(&namings->objects, compare_slowest_first);
-    return NULL;
+    VECTOR_EACH (named, &namings->objects) {
+        named->first_naming = (uint32_t)namings->room;
+        namings->room += named->sites.count;
+    }
+    return namings->room < UINT32_MAX ? ALLOCATE(namings->all, namings->room) : error_no_memory();
 }
 
 struct naming_job {
@@ -76,33 +63,55 @@ static struct error *find_source_frames(struct naming *naming, struct arena *sto
                          arena_copy(storage, frames, naming->frame_count * sizeof(*frames)));
 }
 
-static struct error *store_names(const char *store, const struct naming *namings, size_t count)
+static struct error *store_names(const char *store, const struct named_object *named)
 {
-    AUTO_FREE uint64_t *offsets = NULL;
-    TRY(ALLOCATE(offsets, count));
-    for (size_t i = 0; i < count; i++)
-        offsets[i] = namings[i].offset;
-    return store_add(store, namings->object, offsets, count);
+    AUTO_VECTOR VECTOR(uint64_t) offsets = {0};
+    VECTOR_EACH (site, &named->sites)
+        if (!offsets.count || *VECTOR_LAST(&offsets) != (*site)->offset)
+            TRY(VECTOR_PUSH(&offsets, (*site)->offset));
+    return store_add(store, named->object, offsets.items, offsets.count);
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    return COMPARE((*(struct site *const *)left)->offset, (*(struct site *const *)right)->offset);
+}
+
+/* Sites that the report cannot tell apart share a naming. */
+static struct error *name_sites(struct named_object *named, unsigned details, struct naming *all)
+{
+    bool wants_symbol = named->object && details & DETAIL_SYMBOLS;
+    bool wants_source = wants_symbol && details & (DETAIL_INLINES | DETAIL_LINES);
+    bool tells_offsets_apart = wants_source || details & DETAIL_ADDRESSES;
+    struct naming *latest = NULL;
+    VECTOR_SORT(&named->sites, compare_offsets);
+    VECTOR_EACH (site, &named->sites) {
+        uint64_t offset = (*site)->offset;
+        const struct symbol *symbol = wants_symbol ? object_symbol(named->object, offset) : NULL;
+        if (!latest ||
+            (tells_offsets_apart ? latest->offset != offset : latest->symbol != symbol)) {
+            latest = latest ? latest + 1 : &all[named->first_naming];
+            *latest = (struct naming){named->object, offset, symbol};
+            if (wants_source)
+                TRY(find_source_frames(latest, &named->storage));
+        }
+        (*site)->naming = (uint32_t)(latest - all);
+    }
+    return NULL;
 }
 
 static struct error *name_object(void *context, unsigned worker, size_t index)
 {
     const struct naming_job *job = context;
-    struct named_object *run = &job->namings->objects.items[index];
-    struct naming *first = job->namings->all.items + run->first;
-    if (!first->object)
-        return NULL;
+    struct namings *namings = job->namings;
+    struct notices *notices = job->request->notices;
+    struct named_object *named = &namings->objects.items[index];
     if (worker == 0)
-        notice_progress(job->request->notices, "naming addresses", index,
-                        job->namings->objects.count);
-    for (struct naming *naming = first; naming < first + run->count; naming++) {
-        naming->symbol = object_symbol(naming->object, naming->offset);
-        if (job->request->details & (DETAIL_INLINES | DETAIL_LINES))
-            TRY(find_source_frames(naming, &run->storage));
-    }
+        notice_progress(notices, "naming addresses", index, namings->objects.count);
+    TRY(name_sites(named, job->request->details, namings->all));
     /* The reports are still worth having if the names cannot be saved. */
-    if (job->store_to_fill)
-        notice_error(job->request->notices, store_names(job->store_to_fill, first, run->count));
+    if (job->store_to_fill && named->object)
+        notice_error(notices, store_names(job->store_to_fill, named));
     return NULL;
 }
 
@@ -110,8 +119,6 @@ struct error *namings_find(struct namings *namings, struct tallies *tallies,
                            const struct profile_request *request, const char *store_to_fill)
 {
     TRY(gather(namings, tallies));
-    if (!(request->details & DETAIL_SYMBOLS))
-        return NULL;
     struct naming_job job = {namings, request, store_to_fill};
     size_t count = namings->objects.count;
     struct error *error = parallel_for(default_thread_count(), count, name_object, &job);

@@ -11,17 +11,18 @@ struct naming {
     uint32_t frame_count;
 };
 
-struct namings {
-    VECTOR(struct naming) all; /* indexed by `site.naming` */
-    VECTOR(struct named_object) objects;
+/* All the tallies' sites in one object. */
+struct named_object {
+    struct object *object;
+    VECTOR(struct site *) sites;
+    uint32_t first_naming; /* there is room from here for one naming for each site */
+    struct arena storage;
 };
 
-/* A run of `all`, sorted by offset. */
-struct named_object {
-    size_t first;
-    size_t count;
-    bool is_kernel; /* slow however few its addresses are */
-    struct arena storage;
+struct namings {
+    struct naming *all; /* indexed by `site.naming` */
+    size_t room;
+    VECTOR(struct named_object) objects;
 };
 
 /* `store_to_fill` may be NULL. */

@@ -21,6 +21,7 @@ void profile_deinit(struct profile *profile)
     VECTOR_FREE(&profile->warnings);
     interner_deinit(&profile->strings);
     interner_deinit(&profile->stack_frames);
+    arena_deinit(&profile->storage);
     *profile = (struct profile){0};
 }
 
@@ -66,17 +67,6 @@ static void reading_deinit(struct reading *reading)
     filter_destroy(reading->filter);
     code_map_deinit(&reading->code);
     source_close(reading->source);
-}
-
-static struct error *keep_machine(struct profile *profile, const struct machine *machine)
-{
-    struct machine *kept = &profile->machine;
-    *kept = *machine;
-    const char **strings[] = {&kept->host, &kept->kernel_release, &kept->architecture,
-                              &kept->cpu,  &kept->recorder,       &kept->command};
-    for (size_t i = 0; i < COUNT_OF(strings); i++)
-        TRY(profile_keep_string(profile, *strings[i], strings[i]));
-    return NULL;
 }
 
 static struct error *add_gaps(struct profile *profile, const struct gaps *gaps)
@@ -174,7 +164,7 @@ static struct error *add_part(struct builder *builder, const struct input_part *
     CLEANUP(reading_deinit) struct reading reading = {0};
     TRY(input_part_open(&parts[index], &builder->notices, &reading.source));
     if (index == 0)
-        TRY(keep_machine(profile, &reading.source->machine));
+        TRY(machine_copy(&reading.source->machine, &profile->storage, &profile->machine));
     if (index == 0 && builder->request.details & DETAIL_TIME) {
         /* The first part is opened only once, as it may be a pipe. */
         TRY(widen_span(builder, reading.source));

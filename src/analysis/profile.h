@@ -141,6 +141,7 @@ struct profile {
     string_vector warnings;  /* what was said while building it, for reports to repeat */
     struct interner strings; /* equal strings are the same pointer */
     struct interner stack_frames;
+    struct arena storage;
 };
 
 /* Reads the parts one after another, so memory follows distinct stacks however many there are. */

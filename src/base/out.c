@@ -155,8 +155,27 @@ void out_duration(struct out *out, uint64_t ns)
     out_scaled(out, ns, units, COUNT_OF(units));
 }
 
+/* Tables are full of these. False where the product's own rounding could decide a digit. */
+static bool write_hundredths(struct out *out, double value)
+{
+    if (!(value > 0 && value < 1e6))
+        return false;
+    double raised = value * 100 + 0.5;
+    uint64_t hundredths = (uint64_t)raised;
+    double excess = raised - (double)hundredths;
+    if (excess < 1e-6 || excess > 1 - 1e-6)
+        return false;
+    out_u64(out, hundredths / 100);
+    out_char(out, '.');
+    out_char(out, (char)('0' + hundredths / 10 % 10));
+    out_char(out, (char)('0' + hundredths % 10));
+    return true;
+}
+
 void out_fixed(struct out *out, double value, int decimals)
 {
+    if (decimals == 2 && write_hundredths(out, value))
+        return;
     char text[400];
     int length = snprintf(text, sizeof(text), "%.*f", LESSER(decimals, 40), value);
     size_t whole = strspn(text, "-0123456789");

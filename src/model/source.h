@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "model/change.h"
 #include "model/event.h"
+#include "model/machine.h"
 
 enum source_format { SOURCE_PERF_DATA, SOURCE_CTF };
 
@@ -27,19 +28,6 @@ static inline void gaps_add(struct gaps *total, const struct gaps *part)
     total->throttles += part->throttles;
     total->throttled_ns += part->throttled_ns;
 }
-
-/* The recording machine. What is not known is NULL or 0. */
-struct machine {
-    const char *host;
-    const char *kernel_release;
-    const char *architecture; /* as uname -m */
-    const char *cpu;
-    const char *recorder; /* "assay 1.0.0", "perf 6.1", "lttng-modules 2.13" */
-    const char *command;
-    uint32_t cpu_count;
-    bool has_wall_clock;
-    int64_t wall_clock_offset; /* add to an event's time for nanoseconds since 1970 */
-};
 
 /* Both ends are included. */
 struct time_window {

@@ -9,5 +9,8 @@ static inline const char *location_object_name(struct location location)
     return location.object ? location.object->name : "[unknown]";
 }
 
-/* Demangled. Code with no symbol is named after its object: [libc.so.6]. */
+/* Code with no symbol, or no source file, is named after its object: [libc.so.6]. */
+void write_stand_in_name(struct out *out, const char *object_name);
+
+/* Demangled, or else the stand-in. */
 void location_write_function(struct out *out, struct location location);

@@ -62,6 +62,18 @@ TEST(fixed_widths_and_upper_case_agree_with_printf)
     }
 }
 
+TEST(two_decimals_agree_with_printf)
+{
+    uint64_t seed = 9;
+    for (int i = 0; i < 50000; i++) {
+        /* Thousandths fall on and beside the ties. */
+        double value = (double)(random_next(&seed) >> (30 + random_below(&seed, 34))) / 1000;
+        char expected[32];
+        snprintf(expected, sizeof(expected), "%.2f", value);
+        assert_writes(expected, out_fixed(out, value, 2));
+    }
+}
+
 TEST(quantities_read_well)
 {
     assert_writes("1,234,567", out_grouped(out, 1234567));
@@ -152,7 +164,8 @@ TEST(the_nearest_names_come_first)
 
 RUN_TESTS(cmocka_unit_test(integers_agree_with_printf),
           cmocka_unit_test(fixed_widths_and_upper_case_agree_with_printf),
-          cmocka_unit_test(quantities_read_well), cmocka_unit_test(hostile_text_stays_text),
+          cmocka_unit_test(two_decimals_agree_with_printf), cmocka_unit_test(quantities_read_well),
+          cmocka_unit_test(hostile_text_stays_text),
           cmocka_unit_test(escaped_random_bytes_hold_no_control_characters),
           cmocka_unit_test(json_has_no_nan_and_closes_what_it_opens),
           cmocka_unit_test(quantities_are_parsed_whole_or_not_at_all),
