@@ -50,6 +50,23 @@ def bare_ctf2(**members):
     return ctf2({"type": "data-stream-class"}, event)
 
 
+def fixed(kind, length, order="little-endian", **more):
+    return {"type": f"fixed-length-{kind}", "length": length, "byte-order": order, **more}
+
+
+BYTE = fixed("unsigned-integer", 8)
+
+
+def array(element, *path):
+    location = {"length-field-location": {"path": list(path)}}
+    return {"type": "dynamic-length-array", "element-field-class": element, **location}
+
+
+def options(*classes):
+    listed = [{"selector-field-ranges": [[n, n]], "field-class": c} for n, c in enumerate(classes)]
+    return {"type": "variant", "selector-field-location": {"path": ["k"]}, "options": listed}
+
+
 def pack(declarations, values):
     """`declarations` is like "u32 a; string b; u8 c[a]"."""
     kinds = [each.split()[0] for each in declarations.split(";") if each.strip()]

@@ -12,21 +12,22 @@ struct ctf_chunk {
 };
 
 struct ctf_cursor {
+    /* What each event needs comes first: a merge of many streams finds it in few cache lines. */
     struct ctf_record record; /* the latest event */
-    struct ctf_packet packet;
     const struct ctf_clock *clock;
     int64_t order_base; /* what to add to nanoseconds, or without a clock to bit positions */
     struct time_window window;
+    bool loss_is_near; /* it may lie just before the next event */
+    bool packet_lost;  /* the packet counts discarded events, which may follow its last one */
+    bool has_warned;
+    struct ctf_packet packet;
+
     struct ctf_index *index;
     const struct ctf_span *span;
     const struct ctf_span *spans_end;
     uint64_t next_offset;
     uint64_t discarded;
     uint64_t sequence;
-    bool loss_is_near; /* it may lie just before the next event */
-    bool packet_lost;  /* the packet counts discarded events, which may follow its last one */
-    bool has_warned;
-    struct ctf_walk walk;
 };
 
 void ctf_cursor_init(struct ctf_cursor *cursor, struct ctf_index *index, struct ctf_chunk chunk,
@@ -37,6 +38,3 @@ bool ctf_cursor_next(struct ctf_cursor *cursor);
 
 /* Adds all the events that are left to `counts[class index]`. */
 void ctf_cursor_count(struct ctf_cursor *cursor, uint64_t *counts);
-
-/* Passes the good events of a packet that was just read. Returns where they end. */
-uint64_t ctf_packet_good_size(struct ctf_packet *packet, struct ctf_walk *walk);

@@ -1,12 +1,12 @@
 #include "ctf/index.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/parallel.h"
 
-enum { FOLDER_DEPTH_MAX = 32, DAMAGE_WARNINGS_MAX = 20 };
+enum { DAMAGE_WARNINGS_MAX = 20 };
 
 static void mark_incomplete(struct ctf_index *index, const char *cause)
 {
@@ -32,91 +32,23 @@ void ctf_index_damage(struct ctf_index *index, const struct ctf_file *file, uint
     pthread_mutex_unlock(&index->damage_lock);
 }
 
-static void destroy_trace(struct ctf_trace *trace)
-{
-    ctf_plan_deinit(&trace->plan);
-    ctf_schema_deinit(&trace->schema);
-    free(trace);
-}
-
-static struct error *add_trace(struct ctf_index *index, const char *folder, const char *metadata)
-{
-    struct ctf_trace *trace;
-    TRY(VECTOR_RESERVE(&index->traces, 1));
-    TRY(ALLOCATE(trace, 1));
-    trace->folder = folder;
-    struct error *error = ctf_schema_load(&trace->schema, metadata);
-    if (!error)
-        error = ctf_plan_init(&trace->plan, &trace->schema);
-    if (error)
-        destroy_trace(trace);
-    else
-        index->traces.items[index->traces.count++] = trace;
-    return error;
-}
-
-/* A link to a folder is not followed, since it may lead in a circle. */
-static bool is_real_folder(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static struct error *find_trace_folders(struct ctf_index *index, const char *folder, unsigned depth,
-                                        string_vector *found)
-{
-    AUTO_VECTOR string_vector names = {0};
-    const char *metadata = arena_format(&index->storage, "%s/metadata", folder);
-    TRY(ALLOCATED(metadata));
-    if (is_regular_file(metadata))
-        TRY(VECTOR_PUSH(found, folder));
-    if (depth == FOLDER_DEPTH_MAX)
-        return error_new(ERROR_INPUT, "%s lies deeper than the limit of %d folders", folder,
-                         FOLDER_DEPTH_MAX);
-    TRY(list_folder(folder, &index->storage, &names));
-    VECTOR_EACH (name, &names) {
-        const char *path = arena_format(&index->storage, "%s/%s", folder, *name);
-        TRY(ALLOCATED(path));
-        if (is_real_folder(path))
-            TRY(find_trace_folders(index, path, depth + 1, found));
-    }
-    return NULL;
-}
-
-/* A trace whose metadata is bad costs the others nothing. */
-static struct error *load_traces(struct ctf_index *index, const char *path)
-{
-    AUTO_VECTOR string_vector folders = {0};
-    TRY(find_trace_folders(index, path, 0, &folders));
-    if (!folders.count)
-        return error_remedy(error_new(ERROR_INPUT,
-                                      "%s holds no recording: no file under it is called metadata",
-                                      path),
-                            "name a perf.data file, a CTF folder or a result folder");
-    VECTOR_EACH (folder, &folders) {
-        const char *metadata = arena_format(&index->storage, "%s/metadata", *folder);
-        TRY(ALLOCATED(metadata));
-        struct error *error = add_trace(index, *folder, metadata);
-        if (error && !index->traces.count && folder == VECTOR_LAST(&folders))
-            return error;
-        if (error)
-            mark_incomplete(index, "the metadata of one of its traces cannot be read");
-        notice_error(index->notices, error);
-    }
-    return NULL;
-}
-
 static void identify_file(struct ctf_file *file)
 {
-    struct ctf_walk walk;
     struct ctf_packet packet = {0};
-    if (!ctf_packet_read(file, 0, &packet, &walk) && !ctf_packet_find(file, 0, &packet, &walk))
+    if (ctf_packet_read(file, 0, &packet) && !ctf_packet_find(file, 0, &packet))
         return;
     file->plan = packet.plan;
     file->has_stream_id = ctf_packet_has(&packet, ROLE_STREAM_ID);
     file->stream_id = ctf_packet_value(&packet, ROLE_STREAM_ID);
     file->first_clock = ctf_packet_value(&packet, ROLE_CLOCK);
     file->first_sequence = ctf_packet_value(&packet, ROLE_SEQUENCE);
+}
+
+/* A folder, a FIFO or a device stores no stream. A broken link may stand for a lost one. */
+static bool may_hold_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) != 0 || S_ISREG(status.st_mode);
 }
 
 static struct error *add_files(struct ctf_index *index, const struct ctf_trace *trace)
@@ -126,10 +58,14 @@ static struct error *add_files(struct ctf_index *index, const struct ctf_trace *
     VECTOR_EACH (name, &names) {
         struct ctf_file file = {.trace = trace};
         TRY(ALLOCATED(file.path = arena_format(&index->storage, "%s/%s", trace->folder, *name)));
-        if (**name == '.' || strcmp(*name, "metadata") == 0 || !is_regular_file(file.path))
+        if (**name == '.' || strcmp(*name, "metadata") == 0 || !may_hold_stream(file.path))
             continue;
         TRY(VECTOR_RESERVE(&index->files, 1));
         struct error *error = ctf_file_map(&file);
+        if (error && error->errnum == ENOMEM)
+            return error_remedy(error,
+                                "each stream file takes two mappings: raise vm.max_map_count "
+                                "with sysctl, or name a folder that holds fewer");
         if (error)
             mark_incomplete(index, "a stream cannot be read");
         notice_error(index->notices, error);
@@ -144,8 +80,8 @@ static struct error *add_files(struct ctf_index *index, const struct ctf_trace *
 /* Babeltrace's order for events at one time. 0 for two files of one stream. */
 static int compare_streams(const struct ctf_file *a, const struct ctf_file *b)
 {
-    const struct ctf_schema *left = &a->trace->schema;
-    const struct ctf_schema *right = &b->trace->schema;
+    const struct ctf_schema *left = a->trace->schema;
+    const struct ctf_schema *right = b->trace->schema;
     int order = COMPARE(right->has_uuid, left->has_uuid);
     if (!order)
         order = left->has_uuid ? memcmp(left->uuid, right->uuid, CTF_UUID_SIZE)
@@ -189,8 +125,8 @@ static struct error *group_files(struct ctf_index *index)
 static void choose_clock(struct ctf_index *index)
 {
     struct machine *machine = &index->source.machine;
-    VECTOR_EACH (trace, &index->traces) {
-        VECTOR_EACH (stream_class, &(*trace)->schema.stream_classes) {
+    VECTOR_EACH (trace, &index->traces.all) {
+        VECTOR_EACH (stream_class, &trace->schema->stream_classes) {
             if (stream_class->clock) {
                 machine->wall_clock_offset = stream_class->clock->offset_ns;
                 machine->has_wall_clock = machine->wall_clock_offset != 0;
@@ -214,9 +150,11 @@ struct error *ctf_index_init(struct ctf_index *index, const char *path, struct n
     index->notices = notices;
     pthread_mutex_init(&index->damage_lock, NULL);
     TRY(ALLOCATED(index->source.path = arena_copy(&index->storage, path, length)));
-    TRY(load_traces(index, index->source.path));
-    VECTOR_EACH (trace, &index->traces)
-        TRY(add_files(index, *trace));
+    TRY(ctf_trace_set_init(&index->traces, index->source.path, notices));
+    if (index->traces.lack_some)
+        mark_incomplete(index, "the metadata of one of its traces cannot be read");
+    VECTOR_EACH (trace, &index->traces.all)
+        TRY(add_files(index, trace));
     TRY(group_files(index));
     choose_clock(index);
     TRY(parallel_for(default_thread_count(), index->streams.count, survey_stream, index));
@@ -233,11 +171,9 @@ void ctf_index_deinit(struct ctf_index *index)
         VECTOR_FREE(&stream->spans);
     VECTOR_EACH (file, &index->files)
         ctf_file_unmap(file);
-    VECTOR_EACH (trace, &index->traces)
-        destroy_trace(*trace);
     VECTOR_FREE(&index->streams);
     VECTOR_FREE(&index->files);
-    VECTOR_FREE(&index->traces);
+    ctf_trace_set_deinit(&index->traces);
     map_deinit(&index->damaged_places);
     pthread_mutex_destroy(&index->damage_lock);
     arena_deinit(&index->storage);

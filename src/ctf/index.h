@@ -3,6 +3,7 @@
 
 #include "base/notices.h"
 #include "ctf/decode/packet.h"
+#include "ctf/trace_set.h"
 #include "model/source.h"
 
 /* Good packets that follow one another in a file. There is no entry for each, to bound memory. */
@@ -28,7 +29,7 @@ struct ctf_stream {
 struct ctf_index {
     struct source source;
     struct notices *notices;
-    VECTOR(struct ctf_trace *) traces;
+    struct ctf_trace_set traces;
     VECTOR(struct ctf_file) files;
     VECTOR(struct ctf_stream) streams; /* in the order that breaks ties in time */
     pthread_mutex_t damage_lock;

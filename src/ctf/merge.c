@@ -2,33 +2,51 @@
 
 #include "base/memory.h"
 
-enum { EVENTS_BETWEEN_NOTICES = 1 << 16 };
+enum { EVENTS_BETWEEN_NOTICES = 1 << 16, CACHE_LINE = 64 };
 
-/* The cursors lie in the streams' order, so their addresses break ties. */
-static bool precedes(struct ctf_waiting a, struct ctf_waiting b)
+static const struct ctf_contender ended = {INT64_MAX, UINT64_MAX};
+
+/* Leaves the earlier in `winner`. Who wins is anyone's guess, so this does without a branch. */
+static ALWAYS_INLINE void play(struct ctf_contender *winner, struct ctf_contender *loser)
 {
-    return a.order < b.order || (a.order == b.order && a.cursor < b.cursor);
+    bool swaps = (loser->order < winner->order) |
+                 ((loser->order == winner->order) & (loser->stream < winner->stream));
+    int64_t orders = (winner->order ^ loser->order) & -(int64_t)swaps;
+    uint64_t streams = (winner->stream ^ loser->stream) & -(uint64_t)swaps;
+    *winner = (struct ctf_contender){winner->order ^ orders, winner->stream ^ streams};
+    *loser = (struct ctf_contender){loser->order ^ orders, loser->stream ^ streams};
 }
 
-static void sift_down(struct ctf_merge *merge, size_t place, struct ctf_waiting item)
+static ALWAYS_INLINE struct ctf_contender advance(struct ctf_merge *merge, size_t stream)
 {
-    struct ctf_waiting *heap = merge->heap;
-    for (size_t child; (child = 2 * place + 1) < merge->count; place = child) {
-        child += child + 1 < merge->count && precedes(heap[child + 1], heap[child]);
-        if (precedes(item, heap[child]))
-            break;
-        heap[place] = heap[child];
+    struct ctf_cursor *cursor = &merge->cursors[stream];
+    if (UNLIKELY(!ctf_cursor_next(cursor)))
+        return ended;
+    /* The processor's own prefetching follows a few dozen streams at most. */
+    __builtin_prefetch(cursor->record.packet + cursor->record.end / 8 + CACHE_LINE);
+    return (struct ctf_contender){cursor->record.order, stream};
+}
+
+static struct ctf_contender play_first_round(struct ctf_merge *merge, size_t match)
+{
+    if (match >= merge->count) {
+        size_t stream = match - merge->count;
+        return merge->cursors[stream].index ? advance(merge, stream) : ended;
     }
-    heap[place] = item;
+    struct ctf_contender winner = play_first_round(merge, 2 * match);
+    merge->losers[match] = play_first_round(merge, 2 * match + 1);
+    play(&winner, &merge->losers[match]);
+    return winner;
 }
 
 static void tell_progress(const struct ctf_merge *merge)
 {
     uint64_t total = 0, left = 0;
-    VECTOR_EACH (stream, &merge->index->streams)
-        total += stream->spans.count;
-    for (const struct ctf_waiting *each = merge->heap; each < merge->heap + merge->count; each++)
-        left += (uint64_t)(each->cursor->spans_end - each->cursor->span);
+    for (size_t i = 0; i < merge->count; i++) {
+        const struct ctf_cursor *cursor = &merge->cursors[i];
+        total += merge->index->streams.items[i].spans.count;
+        left += cursor->index ? (uint64_t)(cursor->spans_end - cursor->span) : 0;
+    }
     notice_progress(merge->index->notices, "reading events", total - left, total);
 }
 
@@ -36,19 +54,15 @@ struct error *ctf_merge_init(struct ctf_merge *merge, struct ctf_index *index,
                              struct time_window window)
 {
     merge->index = index;
-    TRY(ALLOCATE(merge->cursors, index->streams.count));
-    TRY(ALLOCATE(merge->heap, index->streams.count));
-    for (size_t i = 0; i < index->streams.count; i++) {
-        struct ctf_cursor *cursor = &merge->cursors[i];
+    merge->count = index->streams.count;
+    TRY(ALLOCATE(merge->cursors, merge->count));
+    TRY(ALLOCATE(merge->losers, merge->count));
+    for (size_t i = 0; i < merge->count; i++) {
         struct ctf_chunk whole = {i, 0, index->streams.items[i].spans.count};
-        if (!whole.span_count)
-            continue;
-        ctf_cursor_init(cursor, index, whole, window);
-        if (ctf_cursor_next(cursor))
-            merge->heap[merge->count++] = (struct ctf_waiting){cursor->record.order, cursor};
+        if (whole.span_count)
+            ctf_cursor_init(&merge->cursors[i], index, whole, window);
     }
-    for (size_t place = merge->count / 2; place-- > 0;)
-        sift_down(merge, place, merge->heap[place]);
+    merge->winner = merge->count ? play_first_round(merge, 1) : ended;
     return NULL;
 }
 
@@ -57,19 +71,20 @@ void ctf_merge_deinit(struct ctf_merge *merge)
     if (merge->drawn)
         notice_progress(merge->index->notices, "reading events", 1, 1);
     free(merge->cursors);
-    free(merge->heap);
+    free(merge->losers);
 }
 
 const struct ctf_record *ctf_merge_next(struct ctf_merge *merge)
 {
-    if (LIKELY(merge->drawn && merge->count)) {
-        struct ctf_cursor *cursor = merge->heap[0].cursor;
-        if (LIKELY(ctf_cursor_next(cursor)))
-            sift_down(merge, 0, (struct ctf_waiting){cursor->record.order, cursor});
-        else
-            sift_down(merge, 0, merge->heap[--merge->count]);
+    struct ctf_contender winner = merge->winner;
+    if (LIKELY(merge->drawn && winner.stream != ended.stream)) {
+        struct ctf_contender *losers = merge->losers;
+        size_t match = (merge->count + winner.stream) / 2;
+        for (winner = advance(merge, winner.stream); match; match /= 2)
+            play(&winner, &losers[match]);
+        merge->winner = winner;
     }
     if (UNLIKELY(merge->drawn++ % EVENTS_BETWEEN_NOTICES == 0))
         tell_progress(merge);
-    return merge->count ? &merge->heap[0].cursor->record : NULL;
+    return winner.stream != ended.stream ? &merge->cursors[winner.stream].record : NULL;
 }

@@ -3,15 +3,20 @@
 
 #include "ctf/cursor.h"
 
+/* A stream's next event, as the merge compares them. */
+struct ctf_contender {
+    int64_t order;
+    uint64_t stream;
+};
+
 /* Declare as `CLEANUP(ctf_merge_deinit) struct ctf_merge merge = {0}`. */
 struct ctf_merge {
     struct ctf_index *index;
-    struct ctf_cursor *cursors;
-    struct ctf_waiting {
-        int64_t order;
-        struct ctf_cursor *cursor;
-    } * heap;
+    struct ctf_cursor *cursors; /* by stream */
     size_t count;
+    /* A tournament. Match N is between 2N and 2N+1, and stream S enters as `count` + S. */
+    struct ctf_contender *losers;
+    struct ctf_contender winner;
     uint64_t drawn;
 };
 

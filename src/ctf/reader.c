@@ -130,9 +130,9 @@ static struct error *list_chunks(struct reader *reader)
 
 static struct error *list_classes(struct reader *reader)
 {
-    VECTOR_EACH (trace, &reader->index.traces) {
-        for (size_t i = 0; i < (*trace)->schema.event_classes.count; i++) {
-            struct event_class *event_class = &(*trace)->plan.events[i].model;
+    VECTOR_EACH (metadata, &reader->index.traces.metadata) {
+        for (size_t i = 0; i < (*metadata)->schema.event_classes.count; i++) {
+            struct event_class *event_class = &(*metadata)->plan.events[i].model;
             event_class->index = (uint32_t)reader->classes.count;
             event_class->read_field = ctf_record_read_field;
             TRY(VECTOR_PUSH(&reader->classes, event_class));
@@ -180,13 +180,13 @@ static void describe_machine(struct ctf_index *index, const struct ctf_schema *s
 /* What assay's own writer and `repair` leave behind when events are missing. */
 static const char *stated_cause(const struct ctf_trace *trace)
 {
-    const char *cause = ctf_schema_env_text(&trace->schema, "assay_cause");
-    const char *state = ctf_schema_env_text(&trace->schema, "assay_state");
+    const char *cause = ctf_schema_env_text(trace->schema, "assay_cause");
+    const char *state = ctf_schema_env_text(trace->schema, "assay_state");
     if (cause && *cause)
         return cause;
     if (state && strcmp(state, "open") == 0)
         return "the trace was never closed";
-    if (ctf_schema_env_number(&trace->schema, "assay_cut_events"))
+    if (ctf_schema_env_number(trace->schema, "assay_cut_events"))
         return "it was cut at a size limit";
     return ctf_was_repaired(trace->folder) ? "it was cut short or damaged, and then repaired"
                                            : NULL;
@@ -197,15 +197,15 @@ static struct error *open_reader(struct reader *reader, const char *path, struct
     struct source *source = &reader->index.source;
     uint64_t stated_lost = 0;
     TRY(ctf_index_init(&reader->index, path, notices));
-    VECTOR_EACH (trace, &reader->index.traces) {
-        const char *cause = stated_cause(*trace);
-        describe_machine(&reader->index, &(*trace)->schema);
-        source->gaps.lost += (uint64_t)ctf_schema_env_number(&(*trace)->schema, "assay_cut_events");
-        stated_lost += (uint64_t)ctf_schema_env_number(&(*trace)->schema, "assay_lost_events");
+    VECTOR_EACH (trace, &reader->index.traces.all) {
+        const char *cause = stated_cause(trace);
+        describe_machine(&reader->index, trace->schema);
+        source->gaps.lost += (uint64_t)ctf_schema_env_number(trace->schema, "assay_cut_events");
+        stated_lost += (uint64_t)ctf_schema_env_number(trace->schema, "assay_lost_events");
         if (cause) {
             source->gaps.incomplete = true;
             source->gaps.cause = cause;
-            notice_warn(notices, "%s is incomplete: %s", (*trace)->folder, cause);
+            notice_warn(notices, "%s is incomplete: %s", trace->folder, cause);
         }
     }
     /* Overruns that came after a cut are counted in no packet. */
@@ -239,5 +239,5 @@ const char *ctf_env_text(const struct source *source, const char *name)
     if (source->format != SOURCE_CTF)
         return NULL;
     const struct ctf_index *index = CONTAINER_OF(source, const struct ctf_index, source);
-    return ctf_schema_env_text(&index->traces.items[0]->schema, name);
+    return ctf_schema_env_text(index->traces.all.items->schema, name);
 }

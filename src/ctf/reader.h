@@ -8,6 +8,5 @@
 MUST_CHECK struct error *ctf_open(const char *path, struct notices *notices,
                                   struct source **source);
 
-/* A text entry of the first trace's environment. NULL if there is none, or the source is no trace.
- */
+/* A text entry of the first trace's environment; NULL if it has none, or is no trace. */
 const char *ctf_env_text(const struct source *source, const char *name);

@@ -13,7 +13,9 @@
 
 #include "base/file.h"
 #include "base/new_file.h"
-#include "ctf/cursor.h"
+#include "ctf/decode/delimit.h"
+#include "ctf/decode/zeroes.h"
+#include "ctf/index.h"
 
 #define MARK_NAME ".repaired"
 
@@ -78,25 +80,40 @@ static struct error *mend_packet(struct mending *mending, const struct ctf_packe
 }
 
 static bool next_good_packet(const struct ctf_file *file, uint64_t offset,
-                             struct ctf_packet *packet, struct ctf_walk *walk)
+                             struct ctf_packet *packet)
 {
-    return offset < file->contents.size && (ctf_packet_read(file, offset, packet, walk) ||
-                                            ctf_packet_find(file, offset, packet, walk));
+    return offset < file->contents.size &&
+           (!ctf_packet_read(file, offset, packet) || ctf_packet_find(file, offset, packet));
+}
+
+/* Returns where the good events end, and leaves the packet's clock at the last of them. */
+static uint64_t pass_good_events(struct ctf_packet *packet)
+{
+    if (ctf_packet_is_opaque(packet))
+        return packet->events_end;
+    struct ctf_record record;
+    enum ctf_fault fault;
+    uint64_t clock = packet->roles.clock;
+    ctf_delimit_start(packet, &record);
+    packet->events_end = ctf_end_before_zeroes(packet);
+    while (!(fault = ctf_delimit(packet, &record)))
+        clock = packet->roles.clock;
+    packet->roles.clock = clock;
+    return ctf_is_good_end(packet, &record, fault) ? packet->events_end : record.end;
 }
 
 static struct error *examine(struct mending *mending)
 {
     const struct ctf_file *file = mending->file;
-    struct ctf_walk walk;
     struct ctf_packet next = {0};
-    bool has_next = next_good_packet(file, 0, &next, &walk);
+    bool has_next = next_good_packet(file, 0, &next);
     mending->begin = has_next ? next.offset : 0;
     while (has_next) {
-        uint64_t content_size = walk.end;
-        uint64_t good_size = ctf_packet_good_size(&next, &walk);
+        uint64_t content_size = next.events_end;
+        uint64_t good_size = pass_good_events(&next);
         struct ctf_packet packet = next;
         mending->end = packet.offset + packet.size;
-        has_next = next_good_packet(file, mending->end, &next, &walk);
+        has_next = next_good_packet(file, mending->end, &next);
         uint64_t next_offset = has_next ? next.offset : file->contents.size;
         if (good_size != content_size || packet.is_torn || next_offset != mending->end)
             TRY(mend_packet(mending, &packet, good_size, next_offset));

@@ -6,15 +6,16 @@ enum { SPAN_SIZE = 256 << 10 };
 struct survey {
     struct ctf_index *index;
     struct ctf_stream *stream;
-    struct ctf_walk walk;
     struct ctf_packet packet;
+    bool follows_damage;
     /* Of the packet before. */
     const struct ctf_file *file;
     uint64_t sequence;
     uint64_t discarded;
-    uint64_t begin_clock;
     uint64_t end_clock;
     int64_t begin_time;
+    /* From a hash of each packet that a later file may repeat, to the file that had it first. */
+    struct map repeatable;
 };
 
 /* How far a counter has moved. One of 64 bits that runs backwards was reset. */
@@ -28,15 +29,25 @@ static uint64_t counter_step(const struct ctf_packet *packet, enum ctf_role role
     return ctf_count_on(before, counter->value, (unsigned)counter->field->size) - before;
 }
 
-/* Snapshots of one session overlap, so a file may repeat the packets of the one before it. */
-static bool is_repeat(const struct survey *survey, const struct ctf_file *file)
+/* Snapshots of one session overlap, so a file may repeat packets of those before it. */
+static struct error *check_repeat(struct survey *survey, const struct ctf_file *file,
+                                  bool *is_repeat)
 {
     const struct ctf_packet *packet = &survey->packet;
-    if (!survey->file || survey->file == file || !ctf_packet_has(packet, ROLE_END_CLOCK))
-        return false;
-    return ctf_packet_value(packet, ROLE_CLOCK) <= survey->begin_clock &&
-           ctf_packet_value(packet, ROLE_END_CLOCK) <= survey->end_clock &&
-           ctf_packet_value(packet, ROLE_SEQUENCE) <= survey->sequence;
+    const struct ctf_stream *stream = survey->stream;
+    uint64_t end = ctf_packet_value(packet, ROLE_END_CLOCK);
+    *is_repeat = false;
+    if (!ctf_packet_has(packet, ROLE_END_CLOCK))
+        return NULL;
+    const uint64_t marks[] = {ctf_packet_value(packet, ROLE_CLOCK), end,
+                              ctf_packet_value(packet, ROLE_SEQUENCE),
+                              ctf_packet_value(packet, ROLE_CONTENT_SIZE)};
+    uint64_t key = hash_bytes(marks, sizeof(marks));
+    const uint64_t *first = map_find(&survey->repeatable, key);
+    *is_repeat = first && *first != (uintptr_t)file;
+    bool overlaps_next =
+        file + 1 < stream->files + stream->file_count && end >= file[1].first_clock;
+    return !first && overlaps_next ? map_put(&survey->repeatable, key, (uintptr_t)file) : NULL;
 }
 
 static void count_losses(struct survey *survey, int64_t begin_time)
@@ -65,7 +76,7 @@ static void count_losses(struct survey *survey, int64_t begin_time)
  * the start of a neighbouring packet, so those bound a span.
  */
 static struct error *add_to_span(struct survey *survey, const struct ctf_file *file,
-                                 int64_t begin_time, bool follows_damage)
+                                 int64_t begin_time)
 {
     const struct ctf_packet *packet = &survey->packet;
     struct ctf_stream *stream = survey->stream;
@@ -84,11 +95,10 @@ static struct error *add_to_span(struct survey *survey, const struct ctf_file *f
     }
     return VECTOR_PUSH(&stream->spans,
                        (struct ctf_span){file, packet->offset, packet->offset + packet->size, times,
-                                         follows_damage});
+                                         survey->follows_damage});
 }
 
-static struct error *add_packet(struct survey *survey, const struct ctf_file *file,
-                                bool follows_damage)
+static struct error *add_packet(struct survey *survey, const struct ctf_file *file)
 {
     const struct ctf_packet *packet = &survey->packet;
     const struct ctf_clock *clock = packet->plan->declared->clock;
@@ -101,22 +111,22 @@ static struct error *add_packet(struct survey *survey, const struct ctf_file *fi
         ctf_index_damage(survey->index, file, packet->offset, "a packet is cut short",
                          "its whole events are read, and `assay repair` seals it");
     count_losses(survey, begin_time);
-    TRY(add_to_span(survey, file, begin_time, follows_damage));
+    TRY(add_to_span(survey, file, begin_time));
 
+    survey->follows_damage = false;
     survey->file = file;
     survey->sequence = ctf_packet_value(packet, ROLE_SEQUENCE);
     survey->discarded = ctf_packet_value(packet, ROLE_DISCARDED);
-    survey->begin_clock = ctf_packet_value(packet, ROLE_CLOCK);
     survey->end_clock = ctf_packet_value(packet, ROLE_END_CLOCK);
     survey->begin_time = begin_time;
     return NULL;
 }
 
 /* Moves to the next good packet, if there is one. */
-static bool recover(struct survey *survey, const struct ctf_file *file, uint64_t offset)
+static bool recover(struct survey *survey, const struct ctf_file *file, uint64_t offset,
+                    enum ctf_fault fault)
 {
-    enum ctf_fault fault = survey->walk.fault;
-    bool found = ctf_packet_find(file, offset, &survey->packet, &survey->walk);
+    bool found = ctf_packet_find(file, offset, &survey->packet);
     ctf_index_damage(survey->index, file, offset,
                      fault == FAULT_PAST_END ? "a packet's header is cut short"
                                              : ctf_fault_text(fault),
@@ -125,22 +135,35 @@ static bool recover(struct survey *survey, const struct ctf_file *file, uint64_t
     return found;
 }
 
+static struct error *survey_file(struct survey *survey, const struct ctf_file *file)
+{
+    struct ctf_packet *packet = &survey->packet;
+    for (uint64_t offset = 0; offset < file->contents.size;
+         offset = packet->offset + packet->size) {
+        bool is_repeat;
+        enum ctf_fault fault = ctf_packet_read(file, offset, packet);
+        if (fault && !recover(survey, file, offset, fault))
+            break;
+        survey->follows_damage |= fault || ctf_packet_is_opaque(packet);
+        TRY(check_repeat(survey, file, &is_repeat));
+        if (ctf_packet_is_opaque(packet))
+            ctf_index_damage(survey->index, file, packet->offset,
+                             "compressed or encrypted packets are not supported",
+                             "this one is left out");
+        else if (!is_repeat)
+            TRY(add_packet(survey, file));
+    }
+    return NULL;
+}
+
 struct error *ctf_index_survey(struct ctf_index *index, struct ctf_stream *stream)
 {
     struct survey survey = {.index = index, .stream = stream};
-    struct ctf_packet *packet = &survey.packet;
-    for (const struct ctf_file *file = stream->files; file < stream->files + stream->file_count;
-         file++) {
-        for (uint64_t offset = 0; offset < file->contents.size;
-             offset = packet->offset + packet->size) {
-            bool is_damaged = !ctf_packet_read(file, offset, packet, &survey.walk);
-            if (is_damaged && !recover(&survey, file, offset))
-                break;
-            if (!is_repeat(&survey, file))
-                TRY(add_packet(&survey, file, is_damaged));
-        }
-    }
+    struct error *error = NULL;
+    for (size_t i = 0; i < stream->file_count && !error; i++)
+        error = survey_file(&survey, &stream->files[i]);
     for (size_t i = 0; stream->is_chained && i < stream->spans.count; i++)
         stream->spans.items[i].times = ALL_TIME;
-    return NULL;
+    map_deinit(&survey.repeatable);
+    return error;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "output/ctf/dump.h"
+#include "output/ctf/losses.h"
 #include "output/perf/dump.h"
 #include "output/quality.h"
 
@@ -99,12 +100,10 @@ static struct error *merge_lanes(struct merged_dump *dump, struct out *out)
         TRY(advance(dump, lane));
     }
     for (struct lane *lane; !out->failure && (lane = earliest_lane(dump));) {
-        if (lane->ctf_setup) {
-            TRY(ctf_printer_write(lane->ctf_printer, lane->event->native, 1, previous, out));
-            ctf_print_pass(lane->ctf_setup, lane->event->native, &previous);
-        } else {
+        if (lane->ctf_setup)
+            TRY(ctf_printer_write(lane->ctf_printer, lane->event->native, &previous, out));
+        else
             TRY(perf_printer_write(&lane->perf_printer, lane->event, out));
-        }
         TRY(advance(dump, lane));
     }
     return NULL;

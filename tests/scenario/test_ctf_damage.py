@@ -1,4 +1,4 @@
-"""Bad metadata, damaged streams, the stated limits, and repair."""
+"""Bad metadata, damaged streams, and repair."""
 
 import json
 import os
@@ -6,22 +6,11 @@ import random
 import struct
 
 import pytest
-from made_traces import HEADER_SIZE, Trace, bare_ctf2, bare_tsdl, ctf2, structure, write_files
+from made_traces import BYTE, HEADER_SIZE, Trace, bare_ctf2, bare_tsdl, ctf2, write_files
 from support import assay, assay_json, require, run
 
-BYTE = {"type": "fixed-length-unsigned-integer", "length": 8, "byte-order": "big-endian"}
 EVENT_SIZE = 14
 PACKET_SIZE = HEADER_SIZE + 10 * EVENT_SIZE
-
-
-def doubling_types(levels):
-    return "struct s0 { u8 a; };" + "".join(
-        f"struct s{n + 1} {{ struct s{n} a, b; }};" for n in range(levels)
-    )
-
-
-def nested(depth):
-    return structure(a=nested(depth - 1)) if depth else BYTE
 
 
 BAD_METADATA = {
@@ -36,14 +25,9 @@ BAD_METADATA = {
     "alignment": (bare_tsdl("integer { size = 8; align = 3; } a;"), "power of two"),
     "frequency": (bare_tsdl("u8 a;", before="clock { name = c; freq = 0; };"), "line 10: a clock"),
     "one id twice": (bare_tsdl("u8 a;", before="event { name = f; };"), "line 11: two event"),
-    "deep": (bare_tsdl("struct {" * 100_000), "deeper than the limit of 64"),
-    "many dimensions": (bare_tsdl("u8 a" + "[1]" * 100_000 + ";"), "deeper than the limit of 64"),
-    "exponential": (bare_tsdl("struct s50 a;", before=doubling_types(50)), "limit of 1048576"),
-    "long array": (bare_tsdl("u8 a[0x7fffffffffffffff];"), "past the limit of 1073741824"),
     "not JSON": (ctf2() + '\x1e{\n"type": nonsense}', "line 3: this is not JSON"),
     "unknown class": (bare_ctf2(a={"type": "x"}), "line 3: no field class has the type x"),
     "no order": (bare_ctf2(a={**BYTE, "byte-order": None}), '"byte-order" is missing'),
-    "deep JSON": (bare_ctf2(a=nested(100)), "deeper than the limit of 64"),
     "extension": (
         '\x1e{"type":"preamble","version":2,"extensions":{"x":{"y":1}}}',
         "not supported",
@@ -79,10 +63,8 @@ def test_a_ctf2_error_names_the_line_within_its_fragment(field, culprit):
 
 
 BAD_EVENTS = {
-    "long sequence": ("u64 n; u8 a[n];", struct.pack("<Q", 1 << 61), "past the limit"),
     "short packet": ("u8 n; u64 a[n];", b"\x09", "past the end"),
     "open string": ("string s;", b"abc", "past the end"),
-    "hollow": ("u32 n; struct {} a[n][n];", struct.pack("<I", 1 << 29), "take no room"),
     "empty": ("", b"\0", "takes no room"),
     "no option": ("enum : u8 { a, b } t; variant <t> { u8 a; } v;", b"\1\1", "none of its options"),
 }

@@ -9,7 +9,18 @@ import struct
 import subprocess
 
 import pytest
-from made_traces import Trace, bare_ctf2, bare_tsdl, ctf2, structure, write_files
+from made_traces import (
+    BYTE,
+    Trace,
+    array,
+    bare_ctf2,
+    bare_tsdl,
+    ctf2,
+    fixed,
+    options,
+    structure,
+    write_files,
+)
 from support import ASSAY, CORPUS, assay, assay_json, corpus, require, run
 
 TICKS = {"tick": "u32 n", "sys:tock": "string text"}
@@ -240,23 +251,6 @@ def test_lengths_from_outer_scopes_and_short_clocks():
     text = same_as_babeltrace(write_files("trace", metadata, s=packets), "--clock-cycles")
     assert [int(line[1:21]) for line in text.splitlines()] == [250, 259, 514]
     same_as_babeltrace("trace")
-
-
-def fixed(kind, length, order="little-endian", **more):
-    return {"type": f"fixed-length-{kind}", "length": length, "byte-order": order, **more}
-
-
-BYTE = fixed("unsigned-integer", 8)
-
-
-def array(element, *path):
-    location = {"length-field-location": {"path": list(path)}}
-    return {"type": "dynamic-length-array", "element-field-class": element, **location}
-
-
-def options(*classes):
-    listed = [{"selector-field-ranges": [[n, n]], "field-class": c} for n, c in enumerate(classes)]
-    return {"type": "variant", "selector-field-location": {"path": ["k"]}, "options": listed}
 
 
 CTF2 = {

@@ -1,38 +1,17 @@
-/* Stream files, and the packets in them. */
+/* The packets of a stream file. */
 #pragma once
 
-#include "ctf/decode/plan.h"
-
-/* One folder with a metadata file. */
-struct ctf_trace {
-    const char *folder;
-    struct ctf_schema schema;
-    struct ctf_plan plan;
-};
-
-struct ctf_file {
-    const char *path;
-    struct bytes contents;
-    const struct ctf_trace *trace;
-    uint64_t bytes_before; /* in the files that come earlier in the index */
-    /* From its first good packet; the others must agree. */
-    const struct ctf_stream_plan *plan;
-    bool has_stream_id;
-    uint64_t stream_id;
-    uint64_t first_clock;
-    uint64_t first_sequence;
-};
-
-/* Maps `file->path`, with zeroes after its end for the loads that read ahead. */
-MUST_CHECK struct error *ctf_file_map(struct ctf_file *file);
-void ctf_file_unmap(struct ctf_file *file);
+#include "ctf/decode/file.h"
 
 struct ctf_packet {
     const struct ctf_stream_plan *plan;
+    const uint8_t *data;
+    uint64_t events_begin; /* bits into `data` */
+    uint64_t events_end;
+    struct ctf_roles roles;
     uint64_t offset; /* bytes into the file */
     uint64_t size;   /* bytes, as far as the file holds them */
     bool is_torn;    /* the file ends, or another packet begins, before it ends */
-    struct ctf_roles roles;
 };
 
 static inline bool ctf_packet_has(const struct ctf_packet *packet, enum ctf_role role)
@@ -46,13 +25,15 @@ static inline uint64_t ctf_packet_value(const struct ctf_packet *packet, enum ct
     return ctf_packet_has(packet, role) ? packet->roles.of[role].value : 0;
 }
 
-/*
- * Reads a packet's header and context, and leaves `walk` over its events. `packet->roles.clock`
- * carries on from the packet before.
- */
-bool ctf_packet_read(const struct ctf_file *file, uint64_t offset, struct ctf_packet *packet,
-                     struct ctf_walk *walk);
+/* It is compressed or encrypted, so its events cannot be read. */
+static inline bool ctf_packet_is_opaque(const struct ctf_packet *packet)
+{
+    return ctf_packet_value(packet, ROLE_COMPRESSION) || ctf_packet_value(packet, ROLE_ENCRYPTION);
+}
 
-/* The same for the first good packet after damage at `offset`, if magic numbers show one. */
-bool ctf_packet_find(const struct ctf_file *file, uint64_t offset, struct ctf_packet *packet,
-                     struct ctf_walk *walk);
+/* Reads a header and a context. In CTF 1.8, `roles.clock` carries on from the packet before. */
+enum ctf_fault ctf_packet_read(const struct ctf_file *file, uint64_t offset,
+                               struct ctf_packet *packet);
+
+/* Reads the first good packet after damage at `offset`, if magic numbers show one. */
+bool ctf_packet_find(const struct ctf_file *file, uint64_t offset, struct ctf_packet *packet);

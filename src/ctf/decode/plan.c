@@ -34,14 +34,15 @@ static struct error *add_variable(struct compiler *compiler, const struct ctf_fi
     struct ctf_step step = {STEP_WALK, field->alignment, .field = field};
     const struct ctf_field *element = field->children;
     compiler->aligned = field->kind < CTF_ARRAY ? 8 : 1;
+    bool has_sure_source = field->source_slot && !field->may_lack_source;
     compiler->is_in_run = false;
     if (field->kind == CTF_STRING && field->unit == 1) {
         step.kind = STEP_STRING;
-    } else if (field->source_slot && field->kind < CTF_ARRAY) {
+    } else if (has_sure_source && field->kind < CTF_ARRAY) {
         step.kind = STEP_SEQUENCE;
         step.size = 8;
-    } else if (field->source_slot && field->kind == CTF_ARRAY && element->is_fixed &&
-               element->size && element->size % element->alignment == 0) {
+    } else if (has_sure_source && field->kind == CTF_ARRAY && element->is_fixed && element->size &&
+               element->size % element->alignment == 0) {
         step.kind = STEP_SEQUENCE;
         step.size = element->size;
         compiler->aligned = element->alignment;
@@ -221,7 +222,7 @@ static void compile_header(struct ctf_stream_plan *stream)
 {
     const struct ctf_field *header = stream->declared->scopes[SCOPE_EVENT_HEADER];
     stream->header_alignment = header ? header->alignment : 1;
-    if (!header || stream->declared->needs_fresh_slots)
+    if (!header || stream->declared->has_outer_sources)
         return;
     for (uint32_t option = 0; option < CTF_HEADER_FORMS; option++) {
         struct form_builder builder = {stream, {.selected_by = {0, UINT64_MAX}}, option};
@@ -241,6 +242,10 @@ static struct error *register_event(struct ctf_stream_plan *stream,
         return ctf_schema_error(stream->declared->schema, declared->line,
                                 "two event classes of one stream have the id %llu",
                                 (unsigned long long)declared->id);
+    if (stream->by_id.count && stream->declared->schema->version == 1 &&
+        !stream->declared->has_event_ids)
+        return ctf_schema_error(stream->declared->schema, declared->line,
+                                "with several events in a stream, their header needs an id");
     stream->usual_id = stream->by_id.count ? 0 : declared->id;
     TRY(map_put(&stream->by_id, declared->id, (uintptr_t)event));
     if (declared->id < small_ids) {
@@ -263,7 +268,9 @@ struct error *ctf_plan_init(struct ctf_plan *plan, const struct ctf_schema *sche
     TRY(ARENA_NEW(&plan->storage, plan->events, schema->event_classes.count));
     plan->stream_count = schema->stream_classes.count;
     for (size_t i = 0; i < plan->stream_count; i++) {
-        plan->streams[i].declared = &schema->stream_classes.items[i];
+        const struct ctf_stream_class *declared = &schema->stream_classes.items[i];
+        plan->streams[i].declared = declared;
+        plan->streams[i].cycles_max = declared->clock ? declared->clock->cycles_max : UINT64_MAX;
         compile_header(&plan->streams[i]);
     }
     size_t small_ids = SMALL_IDS_IN_ALL / GREATER(plan->stream_count, 1);
@@ -285,32 +292,4 @@ void ctf_plan_deinit(struct ctf_plan *plan)
         map_deinit(&plan->streams[i].by_id);
     }
     arena_deinit(&plan->storage);
-}
-
-bool ctf_plan_follow(const struct ctf_step *step, uint64_t run, struct ctf_walk *walk)
-{
-    uint64_t at = walk->at;
-    for (; step->kind != STEP_END; step++) {
-        at = ALIGN_UP(at, step->alignment);
-        if (step->kind == STEP_RUN) {
-            run = at;
-            at += step->size;
-        } else if (step->kind == STEP_SAVE) {
-            walk->slots[step->field->slot] = ctf_load(step->field, walk->data, run + step->size);
-        } else if (step->kind == STEP_STRING && at < walk->end) {
-            at += 8 * (strnlen((const char *)walk->data + at / 8, (walk->end - at) / 8) + 1);
-        } else if (step->kind == STEP_SEQUENCE &&
-                   walk->slots[step->field->source_slot] <= CTF_LENGTH_MAX) {
-            at += walk->slots[step->field->source_slot] * step->size;
-        } else {
-            walk->at = at;
-            if (!ctf_walk_skip(walk, step->field))
-                return false;
-            at = walk->at;
-        }
-        if (UNLIKELY(at > walk->end))
-            return ctf_walk_fail(walk, FAULT_PAST_END);
-    }
-    walk->at = at;
-    return true;
 }

@@ -73,6 +73,7 @@ struct ctf_stream_plan {
     struct ctf_probe selector;
     struct ctf_header_form forms[CTF_HEADER_FORMS];
     size_t form_count;
+    uint64_t cycles_max;
     uint64_t usual_id; /* of an event whose header has none */
     VECTOR(const struct ctf_event_plan *) by_small_id;
     struct map by_id;
@@ -88,9 +89,6 @@ struct ctf_plan {
 /* The caller sets each event class's `index` and `read_field`. */
 MUST_CHECK struct error *ctf_plan_init(struct ctf_plan *plan, const struct ctf_schema *schema);
 void ctf_plan_deinit(struct ctf_plan *plan);
-
-/* Follows the steps of an event whose first run, at `run`, has been passed. */
-bool ctf_plan_follow(const struct ctf_step *step, uint64_t run, struct ctf_walk *walk);
 
 static inline const struct ctf_event_plan *ctf_plan_of_id(const struct ctf_stream_plan *stream,
                                                           uint64_t id)

@@ -1,27 +1,10 @@
 #include "ctf/decode/record.h"
 
-void ctf_record_walk_from_packet(const struct ctf_record *record, enum ctf_scope scope,
-                                 struct ctf_walk *walk)
-{
-    const struct ctf_stream_class *stream_class = ctf_record_stream_class(record);
-    size_t slot_count = scope == SCOPE_PACKET_CONTEXT ? CTF_STREAM_SLOTS : CTF_SLOTS;
-    memset(walk->slots, 0, slot_count * sizeof(*walk->slots));
-    walk->data = record->packet;
-    walk->at = walk->hollow = 0;
-    walk->end = record->body;
-    for (enum ctf_scope earlier = SCOPE_PACKET_HEADER; earlier < scope; earlier++) {
-        if (earlier == SCOPE_EVENT_HEADER)
-            walk->at = record->start;
-        if (stream_class->scopes[earlier])
-            ctf_walk_skip(walk, stream_class->scopes[earlier]);
-    }
-}
-
 static bool walk_to(const struct ctf_record *record, const struct ctf_member *member,
                     struct ctf_walk *walk)
 {
     struct ctf_field *const *scopes = record->plan->declared->scopes;
-    ctf_record_walk(record, walk);
+    ctf_record_walk(record, record->end, walk);
     if (member->offset >= 0) {
         walk->at = ALIGN_UP(walk->at, record->plan->alignment) + (uint64_t)member->offset;
         return true;

@@ -28,19 +28,15 @@ static inline int64_t ctf_record_time(const struct ctf_record *record)
     return ctf_record_stream_class(record)->clock ? record->order : 0;
 }
 
-/* Sets `walk` before the packet's context or the event's common context, with every slot right. */
-void ctf_record_walk_from_packet(const struct ctf_record *record, enum ctf_scope scope,
-                                 struct ctf_walk *walk);
-
-/* Sets `walk` before the event's contexts and payload. */
-static inline void ctf_record_walk(const struct ctf_record *record, struct ctf_walk *walk)
+/* Sets `walk` before the event's contexts and payload, to go no further than `end`. */
+static inline void ctf_record_walk(const struct ctf_record *record, uint64_t end,
+                                   struct ctf_walk *walk)
 {
-    if (UNLIKELY(ctf_record_stream_class(record)->needs_fresh_slots))
-        ctf_record_walk_from_packet(record, SCOPE_COMMON_CONTEXT, walk);
-    walk->data = record->packet;
-    walk->at = record->body;
-    walk->end = record->end;
-    walk->hollow = 0;
+    const struct ctf_stream_class *stream_class = ctf_record_stream_class(record);
+    if (UNLIKELY(stream_class->has_outer_sources))
+        ctf_walk_start_from_packet(walk, stream_class, SCOPE_COMMON_CONTEXT, record->packet,
+                                   record->start, end);
+    ctf_walk_start(walk, record->packet, record->body, end);
 }
 
 struct value ctf_record_value(const struct ctf_record *record, const struct ctf_member *member);

@@ -4,13 +4,16 @@ const char *ctf_fault_text(enum ctf_fault fault)
 {
     static const char *const texts[] = {
         [FAULT_NONE] = "nothing is wrong",
+        [FAULT_NO_MORE_EVENTS] = "the packet has no more events",
         [FAULT_PAST_END] = "a field runs past the end of its packet",
         [FAULT_TOO_LONG] = "a length is past the limit of 2^30",
         [FAULT_HOLLOW] = "arrays hold more than the limit of 65536 fields that take no room",
-        [FAULT_VARINT] = "a variable-length integer needs more than 64 bits",
+        [FAULT_VARINT] = "a variable-length integer is past the limit of 64 bits in 10 bytes",
         [FAULT_NO_OPTION] = "a variant's selector matches none of its options",
+        [FAULT_NO_SOURCE] = "a length or a selector lies in an option that was not taken",
         [FAULT_NO_EVENT_CLASS] = "an event has an id that the metadata does not declare",
         [FAULT_EMPTY_EVENT] = "an event takes no room",
+        [FAULT_TOO_LATE] = "an event's time is past the limit of 292 years",
         [FAULT_MAGIC] = "a packet does not start with the magic number",
         [FAULT_UUID] = "a packet has the UUID of another trace",
         [FAULT_NO_STREAM_CLASS] = "a packet has a stream id that the metadata does not declare",
@@ -67,6 +70,24 @@ static const struct ctf_field *choose(const struct ctf_field *field, uint64_t se
     return NULL;
 }
 
+static void set_absent(struct ctf_walk *walk, const struct ctf_field *field, bool is_absent)
+{
+    walk->is_absent[field->slot] = is_absent;
+    for (uint32_t i = 0; i < field->child_count; i++)
+        set_absent(walk, &field->children[i], is_absent);
+}
+
+static bool enter_choice(struct ctf_walk *walk, const struct ctf_field *field, union ctf_item *item)
+{
+    item->choice = choose(field, walk->slots[field->source_slot]);
+    if (UNLIKELY(field->holds_sources)) {
+        set_absent(walk, field, true);
+        if (item->choice)
+            set_absent(walk, item->choice, false);
+    }
+    return item->choice || field->kind == CTF_OPTIONAL || ctf_walk_fail(walk, FAULT_NO_OPTION);
+}
+
 static bool enter_with_length(struct ctf_walk *walk, const struct ctf_field *field,
                               union ctf_item *item)
 {
@@ -89,6 +110,8 @@ bool ctf_walk_enter_rare(struct ctf_walk *walk, const struct ctf_field *field, u
 {
     if (walk->at > walk->end)
         return ctf_walk_fail(walk, FAULT_PAST_END);
+    if (UNLIKELY(field->may_lack_source && walk->is_absent[field->source_slot]))
+        return ctf_walk_fail(walk, FAULT_NO_SOURCE);
     switch (field->kind) {
     case CTF_STRUCT:
         return true;
@@ -104,8 +127,7 @@ bool ctf_walk_enter_rare(struct ctf_walk *walk, const struct ctf_field *field, u
         return enter_with_length(walk, field, item);
     case CTF_VARIANT:
     case CTF_OPTIONAL:
-        item->choice = choose(field, walk->slots[field->source_slot]);
-        return item->choice || field->kind == CTF_OPTIONAL || ctf_walk_fail(walk, FAULT_NO_OPTION);
+        return enter_choice(walk, field, item);
     default:
         item->at = walk->at;
         return advance(walk, field->size);
@@ -170,33 +192,20 @@ bool ctf_walk_skip(struct ctf_walk *walk, const struct ctf_field *field)
     return pass(walk, field, NULL);
 }
 
+void ctf_walk_start_from_packet(struct ctf_walk *walk, const struct ctf_stream_class *stream_class,
+                                enum ctf_scope scope, const uint8_t *packet, uint64_t event_start,
+                                uint64_t end)
+{
+    ctf_walk_start(walk, packet, 0, end);
+    for (enum ctf_scope earlier = SCOPE_PACKET_HEADER; earlier < scope; earlier++) {
+        if (stream_class->scopes[earlier])
+            ctf_walk_skip(walk, stream_class->scopes[earlier]);
+        if (earlier == SCOPE_PACKET_CONTEXT)
+            ctf_walk_start(walk, packet, event_start, end);
+    }
+}
+
 bool ctf_walk_roles(struct ctf_walk *walk, const struct ctf_field *field, struct ctf_roles *roles)
 {
     return !field || pass(walk, field, roles);
-}
-
-static void put_utf8(struct out *out, uint32_t code)
-{
-    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        code = 0xfffd;
-    unsigned following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    out_char(out, (char)((uint8_t) "\x00\xc0\xe0\xf0"[following] | code >> 6 * following));
-    while (following--)
-        out_char(out, (char)(0x80 | (code >> 6 * following & 0x3f)));
-}
-
-void ctf_walk_transcode(const struct ctf_field *field, struct bytes text, struct out *out)
-{
-    struct cursor units =
-        cursor_over(text.data, text.size, field->is_big_endian != HOST_IS_BIG_ENDIAN);
-    while (cursor_left(&units) >= field->unit) {
-        uint32_t code = field->unit == 2 ? cursor_u16(&units) : cursor_u32(&units);
-        struct cursor ahead = units;
-        uint32_t low = cursor_u16(&ahead);
-        if (field->unit == 2 && (code & 0xfc00) == 0xd800 && (low & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-            units = ahead;
-        }
-        put_utf8(out, code);
-    }
 }

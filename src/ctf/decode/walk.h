@@ -1,20 +1,22 @@
 /* The plain interpreter: steps through a packet one field at a time, and checks every step. */
 #pragma once
 
-#include "base/out.h"
 #include "ctf/decode/bits.h"
 
 enum { CTF_HOLLOW_MAX = 1 << 16 }; /* fields of one event in array elements that take no room */
 
 enum ctf_fault {
     FAULT_NONE,
+    FAULT_NO_MORE_EVENTS, /* the good end of a packet */
     FAULT_PAST_END,
     FAULT_TOO_LONG,
     FAULT_HOLLOW,
     FAULT_VARINT,
     FAULT_NO_OPTION,
+    FAULT_NO_SOURCE,
     FAULT_NO_EVENT_CLASS,
     FAULT_EMPTY_EVENT,
+    FAULT_TOO_LATE,
     FAULT_MAGIC,
     FAULT_UUID,
     FAULT_NO_STREAM_CLASS,
@@ -25,6 +27,7 @@ enum ctf_fault {
 
 const char *ctf_fault_text(enum ctf_fault fault);
 
+/* Only `data`, `at`, `end` and `hollow` need a first value. */
 struct ctf_walk {
     const uint8_t *data; /* the packet, from whose start alignment counts */
     uint64_t at;         /* in bits */
@@ -32,7 +35,17 @@ struct ctf_walk {
     uint64_t hollow;
     enum ctf_fault fault; /* why the last call returned false */
     uint64_t slots[CTF_SLOTS];
+    bool is_absent[CTF_SLOTS]; /* the slot's field lies in an option that was not taken */
 };
+
+static inline void ctf_walk_start(struct ctf_walk *walk, const uint8_t *packet, uint64_t at,
+                                  uint64_t end)
+{
+    walk->data = packet;
+    walk->at = at;
+    walk->end = end;
+    walk->hollow = 0;
+}
 
 /* What entering a field finds. */
 union ctf_item {
@@ -68,6 +81,14 @@ static inline bool ctf_walk_enter(struct ctf_walk *walk, const struct ctf_field 
 
 bool ctf_walk_skip(struct ctf_walk *walk, const struct ctf_field *field);
 
+/*
+ * Starts at a packet's beginning and passes the scopes before `scope`, for the slots that they
+ * fill. Those of an event are at `event_start`.
+ */
+void ctf_walk_start_from_packet(struct ctf_walk *walk, const struct ctf_stream_class *stream_class,
+                                enum ctf_scope scope, const uint8_t *packet, uint64_t event_start,
+                                uint64_t end);
+
 struct ctf_roles {
     unsigned found; /* a ROLE_BIT for each */
     uint64_t clock; /* each timestamp moves it on */
@@ -86,6 +107,3 @@ static inline uint64_t ctf_count_on(uint64_t before, uint64_t low_bits, unsigned
 {
     return before + ((low_bits - before) & UINT64_MAX >> (64 - size));
 }
-
-/* Appends a UTF-16 or UTF-32 string as UTF-8. */
-void ctf_walk_transcode(const struct ctf_field *field, struct bytes text, struct out *out);

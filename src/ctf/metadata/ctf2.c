@@ -43,8 +43,8 @@ struct error *ctf2_unsigned(const struct ctf2_parser *parser, json_object *objec
                : NULL;
 }
 
-static struct error *read_scope(const struct ctf2_parser *parser, json_object *fragment,
-                                const char *key, struct ctf_field **root)
+static struct error *read_scope(struct ctf2_parser *parser, json_object *fragment, const char *key,
+                                struct ctf_field **root)
 {
     if (!json_object_object_get(fragment, key))
         return NULL;
@@ -52,12 +52,10 @@ static struct error *read_scope(const struct ctf2_parser *parser, json_object *f
     return ctf2_field(parser, fragment, key, *root);
 }
 
-/* The specification forbids reading a trace that declares an extension which is not understood. */
-static struct error *refuse_extensions(const struct ctf2_parser *parser, json_object *preamble)
+struct error *ctf2_refuse_extensions(const struct ctf2_parser *parser, json_object *object)
 {
     json_object *extensions;
-    TRY(ctf2_property(parser, preamble, "extensions", json_type_object, MAY_BE_ABSENT,
-                      &extensions));
+    TRY(ctf2_property(parser, object, "extensions", json_type_object, MAY_BE_ABSENT, &extensions));
     if (!extensions)
         return NULL;
     json_object_iter each;
@@ -85,7 +83,7 @@ static struct error *read_preamble(struct ctf2_parser *parser, json_object *frag
     schema->has_uuid = uuid != NULL;
     for (size_t i = 0; uuid && i < CTF_UUID_SIZE; i++)
         schema->uuid[i] = (uint8_t)json_object_get_int(json_object_array_get_idx(uuid, i));
-    return refuse_extensions(parser, fragment);
+    return NULL;
 }
 
 static struct error *read_alias(struct ctf2_parser *parser, json_object *fragment)
@@ -104,18 +102,20 @@ static struct error *read_alias(struct ctf2_parser *parser, json_object *fragmen
 static struct error *read_env_entry(const struct ctf2_parser *parser, json_object *environment,
                                     const json_object_iter *each)
 {
-    struct ctf_env_entry entry = {.name = arena_string(&parser->schema->storage, each->key)};
-    TRY(ALLOCATED(entry.name));
+    struct ctf_env_entry entry = {0};
     if (json_object_is_type(each->val, json_type_int))
         entry.number = json_object_get_int64(each->val);
     else
         TRY(ctf2_text(parser, environment, each->key, MUST_BE_PRESENT, &entry.text));
-    return VECTOR_PUSH(&parser->schema->env, entry);
+    return ctf_schema_set_env(parser->schema, ctf2_line(parser, each->val, NULL), each->key, entry);
 }
 
 static struct error *read_trace_class(struct ctf2_parser *parser, json_object *fragment)
 {
     json_object *environment;
+    if (parser->has_trace_class)
+        return CTF2_ERROR(parser, "there is a trace class already");
+    parser->has_trace_class = true;
     TRY(ctf2_property(parser, fragment, "environment", json_type_object, MAY_BE_ABSENT,
                       &environment));
     if (environment) {
@@ -131,7 +131,7 @@ static struct error *read_trace_class(struct ctf2_parser *parser, json_object *f
 
 static struct error *read_clock_class(struct ctf2_parser *parser, json_object *fragment)
 {
-    struct ctf_clock clock = {0};
+    struct ctf_clock clock = {.line = parser->line};
     json_object *offset;
     TRY(ctf2_text(parser, fragment, "id", MUST_BE_PRESENT, &clock.name));
     TRY(ctf2_unsigned(parser, fragment, "frequency", MUST_BE_PRESENT, &clock.frequency));
@@ -197,6 +197,8 @@ static struct error *read_fragment(struct ctf2_parser *parser, json_object *frag
     TRY(ctf2_text(parser, fragment, "type", MUST_BE_PRESENT, &type));
     if (text_equal(type, "preamble") == (parser->schema->version != 0))
         return CTF2_ERROR(parser, "the first fragment, and no other, must be the preamble");
+    TRY(ctf2_refuse_extensions(parser, fragment));
+    TRY(ctf_schema_count(parser->schema, parser->line, &parser->declarations, 1));
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (text_equal(readers[i].type, type))
             return readers[i].read(parser, fragment);

@@ -32,15 +32,24 @@ static bool read_bound(json_object *range, size_t index, __int128 *bound)
     return json_object_is_type(value, json_type_int);
 }
 
-static struct error *read_ranges(const struct ctf2_parser *parser, json_object *object,
-                                 const char *key, struct ctf_ranges *ranges)
+struct bounds {
+    __int128 least;
+    __int128 most;
+};
+
+static const struct bounds signed_values = {INT64_MIN, INT64_MAX};
+static const struct bounds unsigned_values = {0, UINT64_MAX};
+
+/* A range is cut down to the `values` that its field can have. NULL if they are not known yet. */
+static struct error *read_ranges(struct ctf2_parser *parser, json_object *object, const char *key,
+                                 const struct bounds *values, struct ctf_ranges *ranges)
 {
     json_object *array;
     struct ctf_range *items;
     TRY(ctf2_property(parser, object, key, json_type_array, MUST_BE_PRESENT, &array));
-    size_t count = json_object_array_length(array);
-    TRY(ARENA_NEW(&parser->schema->storage, items, count));
-    for (size_t i = 0; i < count; i++) {
+    TRY(ARENA_NEW(&parser->schema->storage, items, json_object_array_length(array)));
+    *ranges = (struct ctf_ranges){items};
+    for (size_t i = 0; i < json_object_array_length(array); i++) {
         json_object *range = json_object_array_get_idx(array, i);
         __int128 low;
         __int128 high;
@@ -48,9 +57,15 @@ static struct error *read_ranges(const struct ctf2_parser *parser, json_object *
             !read_bound(range, 0, &low) || !read_bound(range, 1, &high) || low > high)
             return CTF2_ERROR_AT(parser, range ? range : array, NULL,
                                  "a range of \"%s\" must be two integers, the lower first", key);
-        items[i] = (struct ctf_range){(uint64_t)low, (uint64_t)high};
+        if (values) {
+            low = GREATER(low, values->least);
+            high = LESSER(high, values->most);
+        }
+        if (low < 0 && high > INT64_MAX)
+            return CTF2_ERROR_AT(parser, range, NULL, "a range is past the limit of 64 bits");
+        if (low <= high)
+            items[ranges->count++] = (struct ctf_range){(uint64_t)low, (uint64_t)high};
     }
-    *ranges = (struct ctf_ranges){items, count};
     return NULL;
 }
 
@@ -61,7 +76,7 @@ static int compare_labels(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
-static struct error *read_labels(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_labels(struct ctf2_parser *parser, json_object *object,
                                  struct ctf_field *field)
 {
     bool are_flags = field->kind == CTF_BIT_MAP;
@@ -71,13 +86,16 @@ static struct error *read_labels(const struct ctf2_parser *parser, json_object *
                       MAY_BE_ABSENT, &table));
     if (!table)
         return NULL;
-    TRY(ARENA_NEW(&parser->schema->storage, labels, (size_t)json_object_object_length(table)));
+    size_t count = (size_t)json_object_object_length(table);
+    TRY(ctf_schema_count(parser->schema, field->line, &parser->declarations, count));
+    TRY(ARENA_NEW(&parser->schema->storage, labels, count));
     json_object_iter each;
     json_object_object_foreachC(table, each)
     {
         struct ctf_label *label = &labels[field->label_count++];
         TRY(ALLOCATED(label->name = arena_string(&parser->schema->storage, each.key)));
-        TRY(read_ranges(parser, table, each.key, &label->ranges));
+        TRY(read_ranges(parser, table, each.key,
+                        field->is_signed ? &signed_values : &unsigned_values, &label->ranges));
     }
     if (are_flags)
         qsort(labels, field->label_count, sizeof(*labels), compare_labels);
@@ -108,7 +126,11 @@ static struct error *read_roles(const struct ctf2_parser *parser, json_object *o
         unsigned role;
         TRY(choose(parser, json_object_array_get_idx(roles, i), "roles", names, &role));
         bool fits = role == ROLE_UUID ? field->kind == CTF_BLOB && field->length == CTF_UUID_SIZE
-                                      : field->kind == CTF_INTEGER || field->kind == CTF_VARINT;
+                                      : (field->kind == CTF_INTEGER || field->kind == CTF_VARINT) &&
+                                            !field->is_signed;
+        if (field->kind == CTF_WIDE)
+            return CTF2_ERROR_AT(parser, roles, NULL,
+                                 "a field with a role is wider than the limit of 64 bits");
         if (!fits)
             return CTF2_ERROR_AT(parser, roles, NULL, "this class of field cannot have the role %s",
                                  names[role]);
@@ -190,15 +212,14 @@ static struct error *read_fixed_length(const struct ctf2_parser *parser, json_ob
     if (field->kind == CTF_REAL) {
         field->exponent_size = exponent_size(field->size);
         if (!field->exponent_size)
-            return CTF2_ERROR_AT(parser, object, "length",
-                                 "no floating point number has that length");
-    } else if (field->size > 64) {
-        field->kind = CTF_WIDE;
+            return CTF2_ERROR_AT(
+                parser, object, "length",
+                "a real has 16, 32 or 64 bits, or a multiple of 32 from 128 to the limit of 1024");
     }
     return read_alignment(parser, object, "alignment", field);
 }
 
-static struct error *read_number(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_number(struct ctf2_parser *parser, json_object *object,
                                  struct ctf_field *field)
 {
     uint64_t base = 10;
@@ -211,7 +232,15 @@ static struct error *read_number(const struct ctf2_parser *parser, json_object *
         return CTF2_ERROR_AT(parser, object, "preferred-display-base",
                              "the display base must be 2, 8, 10 or 16");
     field->base = (uint8_t)base;
-    return read_labels(parser, object, field);
+    TRY(read_labels(parser, object, field));
+    if (field->size <= 64 || field->kind == CTF_REAL)
+        return NULL;
+    if (field->label_count || field->kind == CTF_BOOLEAN)
+        return CTF2_ERROR_AT(
+            parser, object, "length",
+            "a boolean, or a field with named values, is wider than the limit of 64 bits");
+    field->kind = CTF_WIDE;
+    return NULL;
 }
 
 static struct error *read_encoding(const struct ctf2_parser *parser, json_object *object,
@@ -227,7 +256,7 @@ static struct error *read_encoding(const struct ctf2_parser *parser, json_object
 }
 
 /* The members of a structure or the options of a variant. */
-static struct error *read_children(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_children(struct ctf2_parser *parser, json_object *object,
                                    struct ctf_field *field)
 {
     bool is_variant = field->kind == CTF_VARIANT;
@@ -235,6 +264,7 @@ static struct error *read_children(const struct ctf2_parser *parser, json_object
     TRY(ctf2_property(parser, object, is_variant ? "options" : "member-classes", json_type_array,
                       is_variant ? MUST_BE_PRESENT : MAY_BE_ABSENT, &array));
     field->child_count = array ? (uint32_t)json_object_array_length(array) : 0;
+    TRY(ctf_schema_count(parser->schema, field->line, &parser->declarations, field->child_count));
     TRY(ARENA_NEW(&parser->schema->storage, field->children, field->child_count));
     for (uint32_t i = 0; i < field->child_count; i++) {
         json_object *item = json_object_array_get_idx(array, i);
@@ -243,32 +273,33 @@ static struct error *read_children(const struct ctf2_parser *parser, json_object
         TRY(ctf2_text(parser, item, "name", is_variant ? MAY_BE_ABSENT : MUST_BE_PRESENT,
                       &child->name));
         child->declared_name = child->name;
+        TRY(ctf2_refuse_extensions(parser, item));
         if (is_variant)
-            TRY(read_ranges(parser, item, "selector-field-ranges", &child->selected_by));
+            TRY(read_ranges(parser, item, "selector-field-ranges", NULL, &child->selected_by));
     }
     return NULL;
 }
 
-static struct error *read_only_child(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_only_child(struct ctf2_parser *parser, json_object *object,
                                      const char *key, struct ctf_field *field)
 {
+    TRY(ctf_schema_count(parser->schema, field->line, &parser->declarations, 1));
     TRY(ARENA_NEW(&parser->schema->storage, field->children, 1));
     field->child_count = 1;
     return ctf2_field(parser, object, key, field->children);
 }
 
-static struct error *read_optional(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_optional(struct ctf2_parser *parser, json_object *object,
                                    struct ctf_field *field)
 {
-    static const struct ctf_range true_values = {1, UINT64_MAX};
     TRY(read_only_child(parser, object, "field-class", field));
-    field->children->selected_by = (struct ctf_ranges){&true_values, 1};
     if (json_object_object_get(object, "selector-field-ranges"))
-        TRY(read_ranges(parser, object, "selector-field-ranges", &field->children->selected_by));
+        TRY(read_ranges(parser, object, "selector-field-ranges", NULL,
+                        &field->children->selected_by));
     return NULL;
 }
 
-static struct error *read_by_kind(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_by_kind(struct ctf2_parser *parser, json_object *object,
                                   struct ctf_field *field)
 {
     switch (field->kind) {
@@ -294,7 +325,7 @@ static struct error *read_by_kind(const struct ctf2_parser *parser, json_object 
     }
 }
 
-static struct error *read_field_class(const struct ctf2_parser *parser, json_object *object,
+static struct error *read_field_class(struct ctf2_parser *parser, json_object *object,
                                       struct ctf_field *field)
 {
     static const struct {
@@ -338,11 +369,12 @@ static struct error *read_field_class(const struct ctf2_parser *parser, json_obj
         TRY(ctf2_unsigned(parser, object, "length", MUST_BE_PRESENT, &field->length));
     if (starts_with(type, "dynamic-length"))
         TRY(read_location(parser, object, "length-field-location", field));
+    TRY(ctf2_refuse_extensions(parser, object));
     TRY(read_by_kind(parser, object, field));
     return read_roles(parser, object, field);
 }
 
-struct error *ctf2_field(const struct ctf2_parser *parser, json_object *object, const char *key,
+struct error *ctf2_field(struct ctf2_parser *parser, json_object *object, const char *key,
                          struct ctf_field *field)
 {
     json_object *value = json_object_object_get(object, key);

@@ -13,6 +13,8 @@ struct ctf2_parser {
     struct map lines; /* of the fragment's values, by their address */
     struct interner alias_names;
     VECTOR(struct ctf_field) aliases;
+    bool has_trace_class;
+    size_t declarations;
 };
 
 #define CTF2_ERROR(parser, ...) ctf_schema_error((parser)->schema, (parser)->line, __VA_ARGS__)
@@ -36,6 +38,10 @@ MUST_CHECK struct error *ctf2_text(const struct ctf2_parser *parser, json_object
 MUST_CHECK struct error *ctf2_unsigned(const struct ctf2_parser *parser, json_object *object,
                                        const char *key, enum presence presence, uint64_t *number);
 
+/* An extension may change the format, so a reader that does not know it must stop. */
+MUST_CHECK struct error *ctf2_refuse_extensions(const struct ctf2_parser *parser,
+                                                json_object *object);
+
 /* Reads the field class, or the alias's name, that `key` holds. */
-MUST_CHECK struct error *ctf2_field(const struct ctf2_parser *parser, json_object *object,
+MUST_CHECK struct error *ctf2_field(struct ctf2_parser *parser, json_object *object,
                                     const char *key, struct ctf_field *field);

@@ -1,89 +1,8 @@
 #include "ctf/metadata/resolve.h"
 
-#include "base/clock.h"
-#include "base/escape.h"
-#include "base/interner.h"
-#include "base/text.h"
-#include "ctf/metadata/locate.h"
-
-enum { NAME_MAX_SIZE = 1024 };
+#include "ctf/metadata/resolver.h"
 
 #define FIXED_SIZE_MAX ((uint64_t)1 << 31)
-
-/* TSDL has no roles: certain names stand for them. */
-static const struct {
-    const char *name;
-    enum ctf_scope scope;
-    enum ctf_role role;
-} named_roles[] = {
-    {"magic", SCOPE_PACKET_HEADER, ROLE_MAGIC},
-    {"stream_id", SCOPE_PACKET_HEADER, ROLE_STREAM_CLASS},
-    {"stream_instance_id", SCOPE_PACKET_HEADER, ROLE_STREAM_ID},
-    {"packet_size", SCOPE_PACKET_CONTEXT, ROLE_PACKET_SIZE},
-    {"content_size", SCOPE_PACKET_CONTEXT, ROLE_CONTENT_SIZE},
-    {"timestamp_begin", SCOPE_PACKET_CONTEXT, ROLE_CLOCK},
-    {"timestamp_end", SCOPE_PACKET_CONTEXT, ROLE_END_CLOCK},
-    {"events_discarded", SCOPE_PACKET_CONTEXT, ROLE_DISCARDED},
-    {"packet_seq_num", SCOPE_PACKET_CONTEXT, ROLE_SEQUENCE},
-    {"id", SCOPE_EVENT_HEADER, ROLE_EVENT_CLASS},
-    {"timestamp", SCOPE_EVENT_HEADER, ROLE_CLOCK},
-};
-
-static void infer_roles(const struct resolver *resolver, struct ctf_field *field)
-{
-    if (resolver->scope == SCOPE_PACKET_HEADER && field->kind == CTF_ARRAY && field->is_fixed &&
-        field->size == CTF_UUID_SIZE * 8 && field->alignment >= 8 &&
-        text_equal(field->name, "uuid"))
-        field->roles = ROLE_BIT(ROLE_UUID);
-    if (field->kind != CTF_INTEGER)
-        return;
-    if (resolver->scope == SCOPE_EVENT_HEADER && field->clock_name)
-        field->roles = ROLE_BIT(ROLE_CLOCK);
-    for (size_t i = 0; i < COUNT_OF(named_roles); i++)
-        if (named_roles[i].scope == resolver->scope && text_equal(named_roles[i].name, field->name))
-            field->roles = ROLE_BIT(named_roles[i].role);
-}
-
-static void note_timestamp(const struct resolver *resolver, const struct ctf_field *field)
-{
-    struct ctf_stream_class *stream_class = resolver->stream_class;
-    uint64_t *least = &stream_class->least_timestamp_size;
-    if (resolver->scope == SCOPE_EVENT_HEADER && (!*least || field->size < *least))
-        *least = field->size;
-    if (resolver->schema->version == 1 && (field->clock_name || !stream_class->clock_name))
-        stream_class->clock_name = field->clock_name ? field->clock_name : "";
-}
-
-static void assign_roles(const struct resolver *resolver, struct ctf_field *field)
-{
-    if (resolver->scope > SCOPE_EVENT_HEADER) {
-        field->roles = 0;
-        return;
-    }
-    if (field->name && resolver->schema->version == 1)
-        infer_roles(resolver, field);
-    if (field->name && resolver->scope == SCOPE_PACKET_CONTEXT && field->kind == CTF_INTEGER &&
-        text_equal(field->name, "cpu_id"))
-        field->roles |= ROLE_BIT(ROLE_CPU);
-    if (resolver->stream_class && field->roles & (ROLE_BIT(ROLE_CLOCK) | ROLE_BIT(ROLE_END_CLOCK)))
-        note_timestamp(resolver, field);
-}
-
-static struct error *make_caption(struct resolver *resolver, struct ctf_field *field)
-{
-    if (strnlen(field->name, NAME_MAX_SIZE + 1) > NAME_MAX_SIZE)
-        return ctf_schema_error(resolver->schema, field->line,
-                                "a field's name is longer than the limit of %d bytes",
-                                NAME_MAX_SIZE);
-    CLEANUP(out_deinit) struct out text = {0};
-    escape_terminal(&text, field->name);
-    out_string(&text, " = ");
-    TRY(out_flush(&text));
-    uint8_t *caption;
-    TRY(ARENA_NEW(&resolver->schema->storage, caption, text.length + CTF_CAPTION_SLACK));
-    field->caption = (struct bytes){memcpy(caption, text.data, text.length), text.length};
-    return NULL;
-}
 
 static void measure_struct(struct ctf_field *field)
 {
@@ -128,11 +47,8 @@ static void measure(struct ctf_field *field)
 
 static struct error *check_limits(struct resolver *resolver, const struct ctf_field *field)
 {
-    const struct ctf_schema *schema = resolver->schema;
-    resolver->field_count += field->child_count;
-    if (resolver->field_count > CTF_FIELDS_MAX)
-        return ctf_schema_error(schema, field->line, "there are more than the limit of %d fields",
-                                CTF_FIELDS_MAX);
+    struct ctf_schema *schema = resolver->schema;
+    TRY(ctf_schema_count(schema, field->line, &schema->field_count, field->child_count));
     if (resolver->depth == CTF_DEPTH_MAX)
         return ctf_schema_error(schema, field->line, "fields nest deeper than the limit of %d",
                                 CTF_DEPTH_MAX);
@@ -150,24 +66,22 @@ static struct error *check_limits(struct resolver *resolver, const struct ctf_fi
 
 static struct error *copy_children(struct resolver *resolver, struct ctf_field *field)
 {
-    struct ctf_field *declared = field->children;
     if (!field->child_count)
         return NULL;
-    /* Each use of a type shares the captions of its members. */
-    for (uint32_t i = 0; field->kind == CTF_STRUCT && i < field->child_count; i++)
-        if (!declared[i].caption.data)
-            TRY(make_caption(resolver, &declared[i]));
-    field->children =
-        arena_copy(&resolver->schema->storage, declared, field->child_count * sizeof(*declared));
+    field->children = arena_copy(&resolver->schema->storage, field->children,
+                                 field->child_count * sizeof(*field->children));
     return ALLOCATED(field->children);
 }
 
 static struct error *resolve_field(struct resolver *resolver, struct ctf_field *field)
 {
+    bool has_names = ctf_has_named_children(resolver, field);
     TRY(check_limits(resolver, field));
+    if (has_names)
+        TRY(ctf_resolve_names(resolver->schema, field));
     TRY(copy_children(resolver, field));
     if (field->location)
-        TRY(ctf_schema_locate(resolver, field));
+        TRY(ctf_resolve_source(resolver, field));
     if (field->has_native_order)
         field->is_big_endian = resolver->schema->is_big_endian;
 
@@ -178,7 +92,7 @@ static struct error *resolve_field(struct resolver *resolver, struct ctf_field *
     for (field->child_count = 0; field->child_count < child_count; field->child_count++) {
         struct ctf_field *child = &field->children[field->child_count];
         child->place = field->place;
-        if (field->kind == CTF_STRUCT)
+        if (has_names)
             child->place = hash_pair(
                 field->place, hash_bytes(child->declared_name, strlen(child->declared_name)));
         TRY(resolve_field(resolver, child));
@@ -188,8 +102,7 @@ static struct error *resolve_field(struct resolver *resolver, struct ctf_field *
     resolver->depth--;
 
     measure(field);
-    assign_roles(resolver, field);
-    return NULL;
+    return ctf_resolve_roles(resolver, field);
 }
 
 static struct error *resolve_scopes(struct resolver *resolver, struct ctf_field **scopes,
@@ -206,38 +119,7 @@ static struct error *resolve_scopes(struct resolver *resolver, struct ctf_field 
         TRY(ALLOCATED(*root = arena_copy(&resolver->schema->storage, *root, sizeof(**root))));
         (*root)->place = hash_u64(resolver->scope);
         TRY(resolve_field(resolver, *root));
-    }
-    return NULL;
-}
-
-static void set_clock_offset(struct ctf_clock *clock)
-{
-    uint64_t seconds = (uint64_t)clock->offset_seconds + clock->offset_cycles / clock->frequency;
-    clock->offset_ns = (int64_t)(seconds * NS_PER_SECOND +
-                                 ctf_cycles_to_ns(clock, clock->offset_cycles % clock->frequency));
-}
-
-/* A TSDL timestamp that names no clock ("") counts on the first one, or else in nanoseconds. */
-static struct error *link_clocks(struct ctf_schema *schema)
-{
-    CLEANUP(interner_deinit) struct interner names = {0};
-    if (!schema->clocks.count)
-        TRY(VECTOR_PUSH(&schema->clocks,
-                        (struct ctf_clock){.name = "", .frequency = NS_PER_SECOND}));
-    VECTOR_EACH (clock, &schema->clocks) {
-        uint32_t id;
-        TRY(intern_string(&names, clock->name, &id));
-        if (clock != &schema->clocks.items[id])
-            return error_new(ERROR_INPUT, "%s: two clocks are called %s", schema->path,
-                             clock->name);
-        set_clock_offset(clock);
-    }
-    VECTOR_EACH (stream_class, &schema->stream_classes) {
-        const char *name = stream_class->clock_name;
-        uint32_t id = 0;
-        if (name && *name && !interner_find(&names, name, strlen(name), &id))
-            return ctf_schema_error(schema, stream_class->line, "no clock is called %s", name);
-        stream_class->clock = name ? &schema->clocks.items[id] : NULL;
+        TRY(ctf_check_byte_orders(resolver->schema, *root, &resolver->phase));
     }
     return NULL;
 }
@@ -253,8 +135,8 @@ static struct error *resolve_stream_class(struct resolver *resolver, size_t inde
     stream_class->schema = schema;
     stream_class->scopes[SCOPE_PACKET_HEADER] = schema->packet_header;
     resolver->stream_class = stream_class;
-    return resolve_scopes(resolver, stream_class->scopes, SCOPE_PACKET_CONTEXT,
-                          SCOPE_COMMON_CONTEXT);
+    TRY(resolve_scopes(resolver, stream_class->scopes, SCOPE_PACKET_CONTEXT, SCOPE_COMMON_CONTEXT));
+    return VECTOR_PUSH(&resolver->phases_after_context, resolver->phase);
 }
 
 static struct error *resolve_event_class(struct resolver *resolver,
@@ -273,8 +155,9 @@ static struct error *resolve_event_class(struct resolver *resolver,
 
     /* Each event class gets a plan and a list of fields, and the common context is part of both. */
     const struct ctf_field *common = event_class->scopes[SCOPE_COMMON_CONTEXT];
-    resolver->field_count += 1 + (common ? common->weight / 4 : 0);
-    TRY(check_limits(resolver, &(struct ctf_field){.alignment = 1, .line = event_class->line}));
+    TRY(ctf_schema_count(schema, event_class->line, &schema->field_count,
+                         1 + (common ? common->weight / 4 : 0)));
+    resolver->phase = resolver->phases_after_context.items[*index];
     map_deinit(&resolver->event_slots);
     resolver->event_slots = (struct map){0};
     return resolve_scopes(resolver, event_class->scopes, SCOPE_SPECIFIC_CONTEXT, SCOPE_PAYLOAD);
@@ -284,6 +167,7 @@ static void resolver_deinit(struct resolver *resolver)
 {
     map_deinit(&resolver->stream_slots);
     map_deinit(&resolver->event_slots);
+    VECTOR_FREE(&resolver->phases_after_context);
 }
 
 struct error *ctf_schema_resolve(struct ctf_schema *schema)
@@ -293,9 +177,15 @@ struct error *ctf_schema_resolve(struct ctf_schema *schema)
                        SCOPE_PACKET_HEADER));
     if (!schema->stream_classes.count)
         TRY(VECTOR_PUSH(&schema->stream_classes, (struct ctf_stream_class){.line = 1}));
-    for (size_t i = 0; i < schema->stream_classes.count; i++)
+    struct bit_phase after_header = resolver.phase;
+    for (size_t i = 0; i < schema->stream_classes.count; i++) {
+        resolver.phase = after_header;
         TRY(resolve_stream_class(&resolver, i));
+    }
     VECTOR_EACH (event_class, &schema->event_classes)
         TRY(resolve_event_class(&resolver, event_class));
-    return link_clocks(schema);
+    VECTOR_EACH (stream_class, &schema->stream_classes)
+        if (stream_class->scopes[SCOPE_PACKET_CONTEXT])
+            ctf_resolve_hidden(stream_class->scopes[SCOPE_PACKET_CONTEXT]);
+    return ctf_resolve_clocks(schema);
 }

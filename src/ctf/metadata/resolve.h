@@ -1,5 +1,4 @@
-/* The step between parsing and decoding: links classes, binds lengths and selectors, sizes fields.
- */
+/* The step between parsing and decoding: links classes, finds lengths, and sizes fields. */
 #pragma once
 
 #include "ctf/metadata/schema.h"

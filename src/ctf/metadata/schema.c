@@ -3,10 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/memory.h"
 #include "base/out.h"
-#include "base/text.h"
 #include "ctf/metadata/ctf2.h"
 #include "ctf/metadata/resolve.h"
 #include "ctf/metadata/tsdl.h"
@@ -47,10 +44,8 @@ static struct error *unwrap_packet(const char *path, struct bytes file, struct c
     return NULL;
 }
 
-static struct error *read_text(const char *path, struct out *text)
+static struct error *read_text(const char *path, struct bytes file, struct out *text)
 {
-    CLEANUP(unmap_file) struct bytes file = {0};
-    TRY(map_file(path, &file));
     if (file.size > CTF_METADATA_MAX)
         return error_new(ERROR_INPUT, "%s is larger than the limit of %d MiB", path,
                          CTF_METADATA_MAX >> 20);
@@ -67,11 +62,11 @@ static struct error *read_text(const char *path, struct out *text)
     return out_flush(text);
 }
 
-static struct error *load(struct ctf_schema *schema, const char *path)
+static struct error *load(struct ctf_schema *schema, const char *path, struct bytes file)
 {
     CLEANUP(out_deinit) struct out text = {0};
     TRY(ALLOCATED(schema->path = arena_string(&schema->storage, path)));
-    TRY(read_text(path, &text));
+    TRY(read_text(path, file, &text));
     if (text.data[strspn(text.data, " \t\r\n")] == RECORD_SEPARATOR)
         TRY(ctf2_parse(schema, text.data, text.length));
     else
@@ -79,9 +74,9 @@ static struct error *load(struct ctf_schema *schema, const char *path)
     return ctf_schema_resolve(schema);
 }
 
-struct error *ctf_schema_load(struct ctf_schema *schema, const char *path)
+struct error *ctf_schema_load(struct ctf_schema *schema, const char *path, struct bytes file)
 {
-    struct error *error = load(schema, path);
+    struct error *error = load(schema, path, file);
     if (error && error->kind == ERROR_INPUT && !error->remedy)
         return error_remedy(error, "correct the metadata, or copy it again from where it was made");
     return error;
@@ -89,6 +84,7 @@ struct error *ctf_schema_load(struct ctf_schema *schema, const char *path)
 
 void ctf_schema_deinit(struct ctf_schema *schema)
 {
+    interner_deinit(&schema->env_names);
     VECTOR_FREE(&schema->env);
     VECTOR_FREE(&schema->clocks);
     VECTOR_FREE(&schema->stream_classes);
@@ -97,12 +93,27 @@ void ctf_schema_deinit(struct ctf_schema *schema)
     arena_deinit(&schema->storage);
 }
 
+struct error *ctf_schema_set_env(struct ctf_schema *schema, uint32_t line, const char *name,
+                                 struct ctf_env_entry entry)
+{
+    uint32_t id;
+    /* Each event class keeps a copy of these two, for the start of its lines. */
+    if (entry.text && strlen(entry.text) > CTF_NAME_MAX &&
+        (strcmp(name, "hostname") == 0 || strcmp(name, "procname") == 0))
+        return ctf_schema_error(schema, line, "%s is longer than the limit of %d bytes", name,
+                                CTF_NAME_MAX);
+    TRY(ctf_schema_count(schema, line, &schema->field_count, 1));
+    TRY(intern_string(&schema->env_names, name, &id));
+    TRY(VECTOR_EXTEND_TO(&schema->env, id + 1));
+    schema->env.items[id] = entry;
+    return NULL;
+}
+
 const struct ctf_env_entry *ctf_schema_env(const struct ctf_schema *schema, const char *name)
 {
-    for (size_t i = schema->env.count; i-- > 0;)
-        if (text_equal(schema->env.items[i].name, name))
-            return &schema->env.items[i];
-    return NULL;
+    uint32_t id;
+    bool is_found = interner_find(&schema->env_names, name, strlen(name), &id);
+    return is_found ? &schema->env.items[id] : NULL;
 }
 
 const char *ctf_schema_env_text(const struct ctf_schema *schema, const char *name)
@@ -126,4 +137,15 @@ struct error *ctf_schema_error(const struct ctf_schema *schema, uint32_t line, c
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
     return error_new(ERROR_INPUT, "%s: line %u: %s", schema->path, line, message);
+}
+
+struct error *ctf_schema_count(const struct ctf_schema *schema, uint32_t line, size_t *count,
+                               size_t more)
+{
+    *count += more;
+    if (*count <= CTF_FIELDS_MAX)
+        return NULL;
+    return ctf_schema_error(schema, line,
+                            "there are more than the limit of %d fields and other declarations",
+                            CTF_FIELDS_MAX);
 }

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
+#include "base/interner.h"
 #include "base/map.h"
 #include "base/vector.h"
 
@@ -10,6 +11,7 @@ enum {
     CTF_METADATA_MAX = 64 << 20, /* bytes */
     CTF_DEPTH_MAX = 64,
     CTF_FIELDS_MAX = 1 << 20, /* counting an alias's fields at each use */
+    CTF_NAME_MAX = 1024,      /* bytes */
     CTF_ALIGNMENT_MAX = 1 << 20,
     CTF_SCALAR_MAX = 1 << 16,
     CTF_LENGTH_MAX = 1 << 30, /* elements or bytes in one field */
@@ -58,7 +60,10 @@ enum ctf_role {
     ROLE_DISCARDED,
     ROLE_SEQUENCE,
     ROLE_EVENT_CLASS,
-    ROLE_CPU, /* by convention only, so it is shown like any other field */
+    /* CTF 2 has no name for the rest, and they are shown like any other field. */
+    ROLE_CPU,
+    ROLE_COMPRESSION,
+    ROLE_ENCRYPTION,
     ROLE_COUNT,
 };
 
@@ -95,6 +100,7 @@ struct ctf_location {
     size_t levels_up;
     const char **path;
     size_t length;
+    uint32_t position; /* TSDL: where in the text it stands */
 };
 
 enum { CTF_CAPTION_SLACK = 32 };
@@ -113,6 +119,7 @@ struct ctf_field {
     uint8_t unit; /* bytes in a string's code unit */
     uint16_t roles;
     uint32_t line;
+    uint32_t position;         /* TSDL: where in the text a member's declaration begins */
     const char *name;          /* NULL for an element */
     const char *declared_name; /* in TSDL it may have one more leading underscore */
     const char *clock_name;
@@ -124,9 +131,12 @@ struct ctf_field {
     struct ctf_field *children; /* members, options or the one element */
 
     /* Set by resolving, which gives each use of a type its own copy. */
-    bool is_fixed; /* it always takes `size` bits from an aligned start */
-    bool is_open;  /* its children are still being resolved */
-    uint16_t slot; /* where its value is kept for later fields */
+    bool is_fixed;        /* it always takes `size` bits from an aligned start */
+    bool is_open;         /* its children are still being resolved */
+    bool is_hidden;       /* it only steers the decoding of packets */
+    bool may_lack_source; /* its length or selector lies in an option that may not be taken */
+    bool holds_sources;   /* it has such an option */
+    uint16_t slot;        /* where its value is kept for later fields */
     uint16_t source_slot;
     uint32_t weight;      /* the fields in it, itself included */
     uint64_t place;       /* a hash of the member names that lead to it */
@@ -138,11 +148,13 @@ struct ctf_clock {
     uint64_t frequency;
     int64_t offset_seconds;
     uint64_t offset_cycles;
-    int64_t offset_ns; /* both together */
+    uint32_t line;
+    /* Set by resolving. */
+    int64_t offset_ns;   /* both together */
+    uint64_t cycles_max; /* the last whose time fits signed nanoseconds */
 };
 
 struct ctf_env_entry {
-    const char *name;
     const char *text; /* NULL for a number */
     int64_t number;
 };
@@ -164,8 +176,9 @@ struct ctf_stream_class {
     uint64_t least_timestamp_size; /* in an event's header; 0 if that has none */
     const char *clock_name;
     const struct ctf_clock *clock; /* or NULL */
-    /* A length or a selector lies before the common context, or in a field that may be absent. */
-    bool needs_fresh_slots;
+    bool has_event_ids;
+    /* An event takes a length or a selector from its packet, or its body one from its header. */
+    bool has_outer_sources;
     const struct ctf_schema *schema;
 };
 
@@ -178,19 +191,24 @@ struct ctf_schema {
     bool has_uuid;
     uint8_t uuid[CTF_UUID_SIZE];
     struct ctf_field *packet_header;
-    VECTOR(struct ctf_env_entry) env;
+    struct interner env_names;
+    VECTOR(struct ctf_env_entry) env; /* by name */
     VECTOR(struct ctf_clock) clocks;
     VECTOR(struct ctf_stream_class) stream_classes;
     VECTOR(struct ctf_event_class) event_classes;
     struct map stream_class_by_id; /* to its index */
+    size_t field_count;            /* as CTF_FIELDS_MAX counts them */
     struct arena storage;
 };
 
-/* Reads and resolves a metadata file. Start with a zeroed schema, which must not move afterwards.
- */
-MUST_CHECK struct error *ctf_schema_load(struct ctf_schema *schema, const char *path);
+/* Parses and resolves a metadata file. Start with a zeroed schema, and do not move it after. */
+MUST_CHECK struct error *ctf_schema_load(struct ctf_schema *schema, const char *path,
+                                         struct bytes file);
 void ctf_schema_deinit(struct ctf_schema *schema);
 
+/* The later of two entries with one name wins. */
+MUST_CHECK struct error *ctf_schema_set_env(struct ctf_schema *schema, uint32_t line,
+                                            const char *name, struct ctf_env_entry entry);
 /* NULL and 0 stand for an entry that is absent or of the other type. */
 const struct ctf_env_entry *ctf_schema_env(const struct ctf_schema *schema, const char *name);
 const char *ctf_schema_env_text(const struct ctf_schema *schema, const char *name);
@@ -199,6 +217,10 @@ int64_t ctf_schema_env_number(const struct ctf_schema *schema, const char *name)
 /* "PATH: line N: MESSAGE" */
 RETURNS_ERROR struct error *ctf_schema_error(const struct ctf_schema *schema, uint32_t line,
                                              const char *format, ...) PRINTF_LIKE(3);
+
+/* Adds to a count of fields, and fails past CTF_FIELDS_MAX. */
+MUST_CHECK struct error *ctf_schema_count(const struct ctf_schema *schema, uint32_t line,
+                                          size_t *count, size_t more);
 
 /* Rounds as Babeltrace does, through a double, so that both print the same times. */
 static inline uint64_t ctf_cycles_to_ns(const struct ctf_clock *clock, uint64_t cycles)

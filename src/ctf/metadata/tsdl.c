@@ -16,7 +16,6 @@ struct block {
     bool has_stream_id;
     uint64_t stream_id;
     struct ctf_clock clock;
-    bool has_negative_offset;
     struct ctf_field *scopes[SCOPE_COUNT];
 };
 
@@ -57,7 +56,6 @@ static void apply_to_clock(struct lexer *lexer, const struct tsdl_attribute *att
         block->clock.offset_seconds = (int64_t)tsdl_attribute_number(lexer, attribute);
     } else if (text_equal(attribute->name, "offset")) {
         block->clock.offset_cycles = tsdl_attribute_number(lexer, attribute);
-        block->has_negative_offset = attribute->is_negative;
     }
 }
 
@@ -65,8 +63,9 @@ static void apply_to_clock(struct lexer *lexer, const struct tsdl_attribute *att
 static void apply(struct lexer *lexer, const struct tsdl_attribute *attribute, struct block *block)
 {
     if (block->kind == BLOCK_ENV) {
-        struct ctf_env_entry entry = {attribute->name, attribute->text, (int64_t)attribute->number};
-        tsdl_check(lexer, VECTOR_PUSH(&lexer->schema->env, entry));
+        struct ctf_env_entry entry = {attribute->text, (int64_t)attribute->number};
+        tsdl_check(lexer,
+                   ctf_schema_set_env(lexer->schema, attribute->line, attribute->name, entry));
     } else if (block->kind == BLOCK_TRACE) {
         apply_to_trace(lexer, attribute, block);
     } else if (text_equal(attribute->name, "name")) {
@@ -109,9 +108,10 @@ static struct error *add_clock(struct ctf_schema *schema, const struct block *bl
 {
     struct ctf_clock clock = block->clock;
     clock.name = block->name;
+    clock.line = block->line;
     if (!clock.name || !clock.frequency)
         return ctf_schema_error(schema, block->line, "a clock needs a name and a freq above 0");
-    if (block->has_negative_offset) {
+    if ((int64_t)clock.offset_cycles < 0) {
         uint64_t seconds = -clock.offset_cycles / clock.frequency + 1;
         clock.offset_cycles += seconds * clock.frequency;
         clock.offset_seconds = (int64_t)((uint64_t)clock.offset_seconds - seconds);
@@ -158,9 +158,7 @@ static void read_block(struct tsdl_parser *parser)
             return;
         }
     }
-    if (++parser->field_count > CTF_FIELDS_MAX)
-        TSDL_FAIL(lexer, block.line, "there are more than the limit of %d fields and blocks",
-                  CTF_FIELDS_MAX);
+    tsdl_count(lexer, block.line);
 
     size_t scope = parser->hidden.count;
     tsdl_expect(lexer, "{");

@@ -1,6 +1,7 @@
 #include "ctf/metadata/tsdl_lexer.h"
 
 #include "base/out.h"
+#include "ctf/utf8.h"
 
 enum { QUOTED_MAX = 40 };
 
@@ -67,12 +68,12 @@ static void scan_number(struct lexer *lexer, struct token *token)
 {
     const char *at = lexer->at;
     unsigned base = at[0] != '0' ? 10 : (at[1] | ' ') == 'x' ? 16 : 8;
-    bool overflows = false;
+    bool is_bad = base == 16 && digit_value(at[2]) == 16;
     for (at += base == 16 ? 2 : 0; digit_value(*at) < base; at++)
-        overflows |= __builtin_mul_overflow(token->number, base, &token->number) ||
-                     __builtin_add_overflow(token->number, digit_value(*at), &token->number);
+        is_bad |= __builtin_mul_overflow(token->number, base, &token->number) ||
+                  __builtin_add_overflow(token->number, digit_value(*at), &token->number);
     lexer->at = at + strspn(at, "uUlL");
-    if (overflows || is_word_character(*lexer->at))
+    if (is_bad || is_word_character(*lexer->at))
         TSDL_FAIL(lexer, token->line, "a number is malformed or needs more than 64 bits");
 }
 
@@ -121,7 +122,7 @@ static struct token scan(struct lexer *lexer)
 
 void tsdl_start(struct lexer *lexer, struct ctf_schema *schema, const char *text, size_t size)
 {
-    *lexer = (struct lexer){.schema = schema, .at = text, .end = text + size, .line = 1};
+    *lexer = (struct lexer){schema, text, text, text + size, .line = 1};
     tsdl_take(lexer);
     tsdl_take(lexer);
 }
@@ -200,6 +201,20 @@ static char unescape(const char **at)
     return letter ? "\a\b\f\n\r\t\v"[letter - letters] : character;
 }
 
+/* Reads \uXXXX or \UXXXXXXXX from after the backslash, if that is what is there. */
+static bool take_universal_name(const char **at, uint32_t *code)
+{
+    int digits = **at == 'u' ? 4 : **at == 'U' ? 8 : 0;
+    *code = 0;
+    for (int i = 1; i <= digits; i++) {
+        if (digit_value((*at)[i]) == 16)
+            return false;
+        *code = *code << 4 | digit_value((*at)[i]);
+    }
+    *at += digits ? digits + 1 : 0;
+    return digits;
+}
+
 const char *tsdl_string(struct lexer *lexer)
 {
     char *text = take_text(lexer, TOKEN_STRING, "a string");
@@ -208,7 +223,13 @@ const char *tsdl_string(struct lexer *lexer)
     char *to = text;
     for (const char *from = text; *from;) {
         char character = *from++;
-        *to++ = character == '\\' && *from ? unescape(&from) : character;
+        uint32_t code;
+        if (character != '\\' || !*from)
+            *to++ = character;
+        else if (take_universal_name(&from, &code))
+            to = put_utf8(to, code);
+        else
+            *to++ = unescape(&from);
     }
     *to = '\0';
     return text;

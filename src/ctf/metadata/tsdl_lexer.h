@@ -18,11 +18,13 @@ struct token {
 
 struct lexer {
     struct ctf_schema *schema;
+    const char *text;
     const char *at;
     const char *end;
     uint32_t line;
     struct token token;
     struct token following;
+    size_t declarations;
     struct error *error;
 };
 
@@ -35,6 +37,17 @@ bool tsdl_check(struct lexer *lexer, struct error *error);
 #define TSDL_FAIL(lexer, line, ...) \
     tsdl_check((lexer), ctf_schema_error((lexer)->schema, (line), __VA_ARGS__))
 void tsdl_fail_expecting(struct lexer *lexer, const char *wanted);
+
+/* Counts a field, a type, a label or a block against their limit. */
+static inline void tsdl_count(struct lexer *lexer, uint32_t line)
+{
+    tsdl_check(lexer, ctf_schema_count(lexer->schema, line, &lexer->declarations, 1));
+}
+
+static inline uint32_t tsdl_position(const struct lexer *lexer)
+{
+    return (uint32_t)(lexer->token.text - lexer->text);
+}
 
 /* Whether it is this word or this mark. */
 static inline bool token_is(const struct token *token, const char *text)

@@ -16,7 +16,6 @@ struct tsdl_parser {
     VECTOR(const struct ctf_field *) types; /* by name */
     VECTOR(struct tsdl_binding) hidden;     /* what to restore as each scope ends */
     size_t depth;
-    size_t field_count;
 };
 
 /* NAME = VALUE; */
@@ -25,7 +24,6 @@ struct tsdl_attribute {
     uint32_t line;
     const char *text; /* a string or a dotted name; NULL for a number */
     uint64_t number;
-    bool is_negative;
 };
 
 /* Reads from the = to the semicolon. */

@@ -5,7 +5,6 @@
 void tsdl_attribute_value(struct lexer *lexer, struct tsdl_attribute *attribute)
 {
     tsdl_expect(lexer, "=");
-    attribute->is_negative = token_is(&lexer->token, "-");
     if (lexer->token.kind == TOKEN_STRING)
         attribute->text = tsdl_string(lexer);
     else if (lexer->token.kind == TOKEN_WORD)
@@ -192,8 +191,7 @@ static void read_enumerators(struct lexer *lexer, const struct ctf_field *type,
         if (type->is_signed ? (int64_t)item.range.low > (int64_t)item.range.high
                             : item.range.low > item.range.high)
             TSDL_FAIL(lexer, line, "the range of %s ends before it begins", name);
-        if (enumerators->count == CTF_FIELDS_MAX)
-            TSDL_FAIL(lexer, line, "there are more than the limit of %d labels", CTF_FIELDS_MAX);
+        tsdl_count(lexer, line);
         if (tsdl_check(lexer, intern_string(names, name, &item.label)))
             tsdl_check(lexer, VECTOR_PUSH(enumerators, item));
         if (!token_is(&lexer->token, "}"))

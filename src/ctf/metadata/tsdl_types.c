@@ -14,13 +14,6 @@ static void *keep(struct tsdl_parser *parser, const void *bytes, size_t size)
     return copy;
 }
 
-static void count_field(struct tsdl_parser *parser, uint32_t line)
-{
-    if (++parser->field_count > CTF_FIELDS_MAX)
-        TSDL_FAIL(&parser->lexer, line, "there are more than the limit of %d fields",
-                  CTF_FIELDS_MAX);
-}
-
 static const char *qualified(struct tsdl_parser *parser, const char *keyword, const char *name)
 {
     const char *text = arena_format(&parser->lexer.schema->storage, "%s %s", keyword, name);
@@ -31,7 +24,7 @@ static void bind_type(struct tsdl_parser *parser, const char *name, const struct
 {
     struct lexer *lexer = &parser->lexer;
     uint32_t id;
-    count_field(parser, type->line);
+    tsdl_count(lexer, type->line);
     if (tsdl_check(lexer, intern_string(&parser->type_names, name, &id)) &&
         tsdl_check(lexer, VECTOR_EXTEND_TO(&parser->types, id + 1)) &&
         tsdl_check(lexer, VECTOR_PUSH(&parser->hidden,
@@ -96,6 +89,7 @@ static const struct ctf_location *make_location(struct tsdl_parser *parser, cons
             name += strlen(prefixes[scope]);
         }
     }
+    location.position = tsdl_position(&parser->lexer);
     AUTO_VECTOR string_vector path = {0};
     if (!tsdl_check(&parser->lexer, split_text(name, ".", &parser->lexer.schema->storage, &path)))
         return NULL;
@@ -140,7 +134,7 @@ static struct ctf_field with_dimensions(struct tsdl_parser *parser, const struct
         return *type;
     read_length(parser, &array);
     tsdl_expect(lexer, "]");
-    count_field(parser, array.line);
+    tsdl_count(lexer, array.line);
     struct ctf_field element = go_deeper(parser) ? with_dimensions(parser, type) : *type;
     parser->depth--;
     if (element.kind == CTF_INTEGER && element.unit && element.size == 8 &&
@@ -158,13 +152,18 @@ static struct ctf_field with_dimensions(struct tsdl_parser *parser, const struct
 static void parse_members(struct tsdl_parser *parser, field_vector *members)
 {
     struct lexer *lexer = &parser->lexer;
+    uint32_t position = tsdl_position(lexer);
     struct ctf_field type = parse_type(parser, true);
     while (!token_is(&lexer->token, ";") && !lexer->error) {
+        if (token_is(&lexer->token, ":") || token_is(&lexer->following, ":"))
+            TSDL_FAIL(lexer, lexer->token.line,
+                      "C bit fields are not supported: declare an integer of that size");
         const char *name = tsdl_word(lexer);
         struct ctf_field member = with_dimensions(parser, &type);
+        member.position = position;
         member.declared_name = name;
         member.name = name + (name[0] == '_'); /* the underscore lets a keyword be a name */
-        count_field(parser, member.line);
+        tsdl_count(lexer, member.line);
         tsdl_check(lexer, VECTOR_PUSH(members, member));
         if (!tsdl_accept(lexer, ","))
             break;
@@ -230,6 +229,8 @@ static const char *optional_name(struct tsdl_parser *parser, const char *keyword
 
 static void refer_to(struct tsdl_parser *parser, const char *name, struct ctf_field *type)
 {
+    if (name && tsdl_accept(&parser->lexer, "*"))
+        name = qualified(parser, name, "*");
     if (name)
         look_up_type(parser, name, type);
     else
@@ -249,7 +250,8 @@ static void parse_struct(struct tsdl_parser *parser, struct ctf_field *type)
     if (token_is(&lexer->following, "(") && tsdl_accept(lexer, "align")) {
         tsdl_expect(lexer, "(");
         uint64_t alignment = tsdl_number(lexer);
-        type->alignment = (uint32_t)LESSER(alignment, UINT32_MAX);
+        if (is_definition || alignment > type->alignment)
+            type->alignment = (uint32_t)LESSER(alignment, UINT32_MAX);
         tsdl_expect(lexer, ")");
     }
     if (is_definition && name)

@@ -9,7 +9,6 @@
 #include "ctf/merge.h"
 
 enum { BATCH_EVENTS = 2048, BATCH_BITS = 8 * (128 << 10), BATCHES_IN_ROUND = 512 };
-enum { SLICE_EVENTS = 32 }; /* printed between looks at the size of the text */
 
 struct worker {
     struct ctf_printer *printer;
@@ -20,23 +19,12 @@ struct dump {
     const struct ctf_print_setup *setup;
     const bool *wanted;
     struct worker workers[THREADS_MAX];
-    pthread_mutex_t lock;
-    pthread_cond_t turn_changed;
-    size_t turn;
+    struct turns drawing;
     /* These belong to whoever has the turn. */
     struct ctf_merge merge;
     struct previous_time previous;
     bool has_ended;
 };
-
-static void pass_over(const struct dump *dump, const struct ctf_record *records, size_t count,
-                      struct previous_time *previous)
-{
-    while (count && !ctf_record_stream_class(&records[count - 1])->clock)
-        count--;
-    if (count)
-        ctf_print_pass(dump->setup, &records[count - 1], previous);
-}
 
 static size_t draw_batch(struct dump *dump, struct ctf_record *batch)
 {
@@ -52,7 +40,7 @@ static size_t draw_batch(struct dump *dump, struct ctf_record *batch)
             bits += record->end - record->body;
         }
     }
-    pass_over(dump, batch, count, &dump->previous);
+    dump->previous = ctf_time_after(dump->setup, batch, count, dump->previous);
     return count;
 }
 
@@ -60,22 +48,11 @@ static struct error *write_batch(void *context, unsigned number, size_t index, s
 {
     struct dump *dump = context;
     struct worker *worker = &dump->workers[number];
-    pthread_mutex_lock(&dump->lock);
-    while (dump->turn != index)
-        pthread_cond_wait(&dump->turn_changed, &dump->lock);
+    turns_wait(&dump->drawing, index);
     struct previous_time previous = dump->previous;
     size_t count = draw_batch(dump, worker->batch);
-    dump->turn++;
-    pthread_cond_broadcast(&dump->turn_changed);
-    pthread_mutex_unlock(&dump->lock);
-
-    for (size_t done = 0; done < count; done += SLICE_EVENTS) {
-        size_t slice = LESSER(count - done, SLICE_EVENTS);
-        TRY(ctf_printer_write(worker->printer, worker->batch + done, slice, previous, piece));
-        pass_over(dump, worker->batch + done, slice, &previous);
-        TRY(piece_keep_small(piece));
-    }
-    return NULL;
+    turns_pass(&dump->drawing);
+    return ctf_printer_write_piece(worker->printer, worker->batch, count, previous, piece);
 }
 
 static void dump_deinit(struct dump *dump)
@@ -90,13 +67,7 @@ static void dump_deinit(struct dump *dump)
 struct error *ctf_dump(struct source *source, const struct ctf_print_setup *setup,
                        struct time_window window, const bool *wanted, struct out *out)
 {
-    CLEANUP(dump_deinit)
-    struct dump dump = {
-        .setup = setup,
-        .wanted = wanted,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .turn_changed = PTHREAD_COND_INITIALIZER,
-    };
+    CLEANUP(dump_deinit) struct dump dump = {setup, wanted};
     unsigned threads = default_thread_count();
     for (unsigned i = 0; i < threads; i++) {
         TRY(ctf_printer_create(setup, &dump.workers[i].printer));
@@ -105,47 +76,8 @@ struct error *ctf_dump(struct source *source, const struct ctf_print_setup *setu
     TRY(ctf_merge_init(&dump.merge, ctf_index_of(source), window));
     /* How many batches there are is known only at the end. Those past it are empty. */
     for (size_t round = threads; !dump.has_ended; round = LESSER(8 * round, BATCHES_IN_ROUND)) {
-        dump.turn = 0;
+        dump.drawing = FIRST_TURN;
         TRY(parallel_write(threads, round, write_batch, &dump, out));
     }
     return NULL;
-}
-
-static void write_loss_time(const struct source *source, const struct ctf_dump_settings *settings,
-                            int64_t time, struct out *text)
-{
-    struct ctf_dump_settings plain = *settings;
-    plain.no_delta = true;
-    plain.clock_cycles = false;
-    uint64_t offset = plain.without_clock_offset ? 0 : (uint64_t)source->machine.wall_clock_offset;
-    print_time(&(struct time_printer){&plain}, (int64_t)((uint64_t)time + offset), 0, text);
-}
-
-void ctf_warn_of_losses(struct source *source, const struct ctf_dump_settings *settings,
-                        struct time_window window, struct notices *notices)
-{
-    VECTOR_EACH (stream, &ctf_index_of(source)->streams) {
-        struct time_window times = stream->loss_times;
-        if (!stream->discarded && !stream->lost_packets)
-            continue;
-        bool has_times = stream->spans.items->file->plan->declared->clock && !stream->is_chained &&
-                         times.begin <= times.end;
-        if (has_times && (times.end < window.begin || times.begin > window.end))
-            continue;
-        CLEANUP(out_deinit) struct out text = {0};
-        if (has_times) {
-            out_string(&text, "between ");
-            write_loss_time(source, settings, times.begin, &text);
-            out_string(&text, "and ");
-            write_loss_time(source, settings, times.end, &text);
-        }
-        if (stream->discarded)
-            notice_warn(notices, "%s: %sthe tracer discarded %llu event%s", stream->files->path,
-                        out_text(&text), (unsigned long long)stream->discarded,
-                        stream->discarded == 1 ? "" : "s");
-        if (stream->lost_packets)
-            notice_warn(notices, "%s: %sthe tracer lost %llu packet%s", stream->files->path,
-                        out_text(&text), (unsigned long long)stream->lost_packets,
-                        stream->lost_packets == 1 ? "" : "s");
-    }
 }

@@ -6,7 +6,3 @@
 /* `wanted` is by class. */
 MUST_CHECK struct error *ctf_dump(struct source *source, const struct ctf_print_setup *setup,
                                   struct time_window window, const bool *wanted, struct out *out);
-
-/* Says which streams lost events or packets in the window, and when. */
-void ctf_warn_of_losses(struct source *source, const struct ctf_dump_settings *settings,
-                        struct time_window window, struct notices *notices);

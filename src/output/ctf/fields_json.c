@@ -3,24 +3,24 @@
 #include "base/escape.h"
 #include "output/ctf/fields.h"
 
-static void print_number(struct out *out, const struct ctf_field *field, uint64_t bits)
+static void print_integer(struct out *out, const struct ctf_field *field, uint64_t bits)
 {
-    if (!field->label_count) {
-        (field->is_signed ? out_i64(out, (int64_t)bits) : out_u64(out, bits));
-        return;
-    }
-    out_string(out, "{\"value\":");
-    print_number(out, &(struct ctf_field){.is_signed = field->is_signed}, bits);
-    out_string(out, ",\"labels\":[");
+    if (field->is_signed)
+        out_i64(out, (int64_t)bits);
+    else
+        out_u64(out, bits);
+}
+
+static void print_labelled(struct out *out, const struct ctf_field *field, uint64_t bits)
+{
     const char *separator = "";
-    for (const struct ctf_label *label = field->labels; label < field->labels + field->label_count;
-         label++) {
-        if (field->kind == CTF_BIT_MAP ? has_flag(label, bits)
-                                       : ctf_ranges_hold(label->ranges, bits)) {
-            out_string(out, separator);
-            escape_json(out, label->name);
-            separator = ",";
-        }
+    out_string(out, "{\"value\":");
+    print_integer(out, field, bits);
+    out_string(out, ",\"labels\":[");
+    for (const struct ctf_label *label = NULL; (label = next_label(field, bits, label));) {
+        out_string(out, separator);
+        escape_json(out, label->name);
+        separator = ",";
     }
     out_string(out, "]}");
 }
@@ -31,16 +31,6 @@ static void print_real(struct out *out, double value)
         out_format(out, "%.17g", value);
     else
         out_string(out, "null");
-}
-
-static void print_blob(struct out *out, struct bytes blob)
-{
-    out_char(out, '"');
-    for (size_t i = 0; i < blob.size; i++) {
-        out_hex(out, blob.data[i] >> 4);
-        out_hex(out, blob.data[i] & 15);
-    }
-    out_char(out, '"');
 }
 
 static void print_array(struct field_printer *printer, const struct ctf_field *element,
@@ -61,10 +51,8 @@ void print_members_json(struct field_printer *printer, const struct ctf_field *s
     printer->walk.at = ALIGN_UP(printer->walk.at, structure->alignment);
     for (uint32_t i = 0; i < structure->child_count; i++) {
         const struct ctf_field *member = &structure->children[i];
-        if (!is_shown(member)) {
-            ctf_walk_skip(&printer->walk, member);
+        if (pass_if_hidden(printer, member))
             continue;
-        }
         if (*has_any)
             out_char(printer->out, ',');
         *has_any = true;
@@ -78,13 +66,14 @@ void print_field_json(struct field_printer *printer, const struct ctf_field *fie
 {
     struct out *out = printer->out;
     union ctf_item item;
+    keep_text_small(printer);
     if (!ctf_walk_enter(&printer->walk, field, &item))
         return;
     switch (field->kind) {
     case CTF_INTEGER:
     case CTF_VARINT:
     case CTF_BIT_MAP:
-        print_number(out, field, item.bits);
+        (field->label_count ? print_labelled : print_integer)(out, field, item.bits);
         break;
     case CTF_BOOLEAN:
         out_string(out, item.bits ? "true" : "false");
@@ -103,7 +92,9 @@ void print_field_json(struct field_printer *printer, const struct ctf_field *fie
         escape_json_bytes(out, (const char *)item.bytes.data, item.bytes.size);
         break;
     case CTF_BLOB:
-        print_blob(out, item.bytes);
+        out_char(out, '"');
+        print_hex_bytes(printer, item.bytes, "");
+        out_char(out, '"');
         break;
     case CTF_ARRAY:
         print_array(printer, field->children, item.length);

@@ -9,7 +9,7 @@ enum { NUMBER_MAX = 2 + 64 };
 
 #define PUT_LITERAL(at, text) ((char *)memcpy((at), (text), sizeof(text) - 1) + sizeof(text) - 1)
 
-static const char hex_digits[] = "0123456789ABCDEF";
+static const char hex_digits[] = "0123456789abcdef";
 
 /* The letter after the backslash; x for two hex digits; 0 for a byte that stands for itself. */
 static const char escapes[256] = {
@@ -17,13 +17,6 @@ static const char escapes[256] = {
     ['\f'] = 'f',    ['\r'] = 'r', [14 ... 26] = 'x', [27] = 'e',   [28 ... 31] = 'x', ['"'] = '"',
     ['\''] = '\'',   ['?'] = '?',  ['\\'] = '\\',     [127] = 'x',
 };
-
-static char *put_hex_byte(char *at, uint8_t byte)
-{
-    at[0] = (char)(hex_digits[byte >> 4] | ' ');
-    at[1] = (char)(hex_digits[byte & 15] | ' ');
-    return at + 2;
-}
 
 static inline char *put_escaped(char *at, const uint8_t *text, size_t size)
 {
@@ -35,8 +28,10 @@ static inline char *put_escaped(char *at, const uint8_t *text, size_t size)
         }
         *at++ = '\\';
         *at++ = escape;
-        if (escape == 'x')
-            at = put_hex_byte(at, *text);
+        if (escape == 'x') {
+            *at++ = hex_digits[*text >> 4];
+            *at++ = hex_digits[*text & 15];
+        }
     }
     return at;
 }
@@ -60,16 +55,6 @@ void print_quoted(struct out *out, struct bytes text, bool for_terminal)
         print_escaped(out, text);
     }
     out_char(out, '"');
-}
-
-struct bytes text_of_field(struct field_printer *printer, const struct ctf_field *field,
-                           struct bytes stored)
-{
-    if (LIKELY(field->unit == 1))
-        return stored;
-    printer->scratch.length = 0;
-    ctf_walk_transcode(field, stored, &printer->scratch);
-    return (struct bytes){(const uint8_t *)out_text(&printer->scratch), printer->scratch.length};
 }
 
 /* A negative number shows as many digits as its field has room for. */
@@ -106,39 +91,14 @@ static ALWAYS_INLINE char *put_integer(char *at, const struct ctf_field *field, 
     return put_binary_or_octal(at, field, bits);
 }
 
-bool has_flag(const struct ctf_label *flag, uint64_t bits)
-{
-    for (; bits; bits &= bits - 1)
-        if (ctf_ranges_hold(flag->ranges, (uint64_t)__builtin_ctzll(bits)))
-            return true;
-    return false;
-}
-
-static bool label_applies(const struct ctf_field *field, uint32_t label, uint64_t bits)
-{
-    return field->kind == CTF_BIT_MAP ? has_flag(&field->labels[label], bits)
-                                      : ctf_ranges_hold(field->labels[label].ranges, bits);
-}
-
-static uint32_t count_labels(const struct ctf_field *field, uint64_t bits, uint32_t *first)
-{
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < field->label_count; i++)
-        if (label_applies(field, i, bits) && !count++)
-            *first = i;
-    return count;
-}
-
 static void print_labels(struct field_printer *printer, const struct ctf_field *field,
-                         uint64_t bits, uint32_t first, uint32_t count)
+                         uint64_t bits, const struct ctf_label *label)
 {
-    for (uint32_t i = first; count; i++) {
-        const char *name = field->labels[i].name;
-        if (!label_applies(field, i, bits))
-            continue;
-        print_quoted(printer->out, (struct bytes){(const uint8_t *)name, strlen(name)},
-                     printer->for_terminal);
-        out_string(printer->out, --count ? ", " : "");
+    while (label) {
+        struct bytes name = {(const uint8_t *)label->name, strlen(label->name)};
+        print_quoted(printer->out, name, printer->for_terminal);
+        label = next_label(field, bits, label);
+        out_string(printer->out, label ? ", " : "");
     }
 }
 
@@ -146,11 +106,11 @@ static void print_enumeration(struct field_printer *printer, const struct ctf_fi
                               uint64_t bits)
 {
     struct out *out = printer->out;
-    uint32_t first = 0;
-    uint32_t count = count_labels(field, bits, &first);
-    out_string(out, count > 1 ? "( { " : count ? "( " : "( <unknown>");
-    print_labels(printer, field, bits, first, count);
-    out_string(out, count > 1 ? " } : container = " : " : container = ");
+    const struct ctf_label *first = next_label(field, bits, NULL);
+    bool has_several = first && next_label(field, bits, first);
+    out_string(out, has_several ? "( { " : first ? "( " : "( <unknown>");
+    print_labels(printer, field, bits, first);
+    out_string(out, has_several ? " } : container = " : " : container = ");
     out_commit(out, PUT_LITERAL(put_integer(out_reserve(out, NUMBER_MAX + 2), field, bits), " )"));
 }
 
@@ -158,28 +118,13 @@ static void print_bit_map(struct field_printer *printer, const struct ctf_field 
                           uint64_t bits)
 {
     struct out *out = printer->out;
-    uint32_t first = 0;
-    uint32_t count = count_labels(field, bits, &first);
+    const struct ctf_label *first = next_label(field, bits, NULL);
     out_commit(out, put_hex(PUT_LITERAL(out_reserve(out, NUMBER_MAX), "0x"), bits, 'A'));
-    if (!count)
+    if (!first)
         return;
     out_string(out, " { ");
-    print_labels(printer, field, bits, first, count);
+    print_labels(printer, field, bits, first);
     out_string(out, " }");
-}
-
-void print_wide(struct field_printer *printer, const struct ctf_field *field, uint64_t at)
-{
-    bool has_begun = false;
-    out_string(printer->out, "0x");
-    for (uint64_t lowest = ALIGN_UP(field->size, 4); lowest;) {
-        lowest -= 4;
-        uint64_t digit = ctf_load_part(field, printer->walk.data, at, lowest,
-                                       (unsigned)LESSER(field->size - lowest, 4));
-        has_begun |= digit || !lowest;
-        if (has_begun)
-            out_char(printer->out, hex_digits[digit]);
-    }
 }
 
 static void print_real(struct out *out, double value)
@@ -189,14 +134,6 @@ static void print_real(struct out *out, double value)
         out_commit(out, put_signed(at, (int64_t)value));
     else
         out_commit(out, at + snprintf(at, NUMBER_MAX, "%g", value));
-}
-
-static void print_blob(struct out *out, struct bytes blob)
-{
-    out_string(out, "{ ");
-    for (size_t i = 0; i < blob.size; i++)
-        out_commit(out, PUT_LITERAL(put_hex_byte(out_reserve(out, 3), blob.data[i]), " "));
-    out_char(out, '}');
 }
 
 /*
@@ -225,21 +162,9 @@ static void print_array(struct field_printer *printer, const struct ctf_field *e
         *at = ',';
         at = PUT_LITERAL(put_decimal(PUT_LITERAL(at + (i != 0), " ["), i), "] = ");
         print_after(printer, at, element);
+        keep_text_small(printer);
     }
     out_string(printer->out, " ]");
-}
-
-static bool is_hidden(const struct ctf_field *member)
-{
-    return member->kind == CTF_STRUCT ? !has_shown_members(member) : !is_shown(member);
-}
-
-bool has_shown_members(const struct ctf_field *structure)
-{
-    for (uint32_t i = 0; i < structure->child_count; i++)
-        if (!is_hidden(&structure->children[i]))
-            return true;
-    return !structure->child_count;
 }
 
 void print_members_text(struct field_printer *printer, const struct ctf_field *structure)
@@ -249,10 +174,8 @@ void print_members_text(struct field_printer *printer, const struct ctf_field *s
     printer->walk.at = ALIGN_UP(printer->walk.at, structure->alignment);
     const struct ctf_field *end = structure->children + structure->child_count;
     for (const struct ctf_field *member = structure->children; member < end; member++) {
-        if (UNLIKELY((member->roles || member->kind == CTF_STRUCT) && is_hidden(member))) {
-            ctf_walk_skip(&printer->walk, member);
+        if (pass_if_hidden(printer, member))
             continue;
-        }
         char *at = out_reserve(out, OUT_RESERVE_MAX);
         *at++ = opener;
         *at++ = ' ';
@@ -285,6 +208,7 @@ void print_field_text(struct field_printer *printer, const struct ctf_field *fie
 {
     struct out *out = printer->out;
     union ctf_item item;
+    keep_text_small(printer);
     if (!ctf_walk_enter(&printer->walk, field, &item))
         return;
     switch (field->kind) {
@@ -312,7 +236,9 @@ void print_field_text(struct field_printer *printer, const struct ctf_field *fie
         print_quoted(out, text_of_field(printer, field, item.bytes), printer->for_terminal);
         break;
     case CTF_BLOB:
-        print_blob(out, item.bytes);
+        out_string(out, "{ ");
+        print_hex_bytes(printer, item.bytes, " ");
+        out_char(out, '}');
         break;
     case CTF_ARRAY:
         print_array(printer, field->children, item.length);

@@ -1,140 +1,44 @@
 #include "output/ctf/printer.h"
 
-#include "base/escape.h"
 #include "base/json_writer.h"
 #include "base/memory.h"
 #include "output/ctf/debug_info.h"
 #include "output/ctf/fields.h"
-#include "process/code_map.h"
 
-enum { PACKETS_REMEMBERED = 256 };
+enum { PACKET_TEXT_MAX = 112, SHORT_PACKET_TEXT = 32 };
 
-struct ctf_print_setup {
-    struct ctf_dump_settings settings;
-    uint64_t clock_offset;
-    struct bytes *headings; /* by class: what lies between the time and the fields */
-    struct code_map code;
-    struct arena storage;
+/* Each event shows its packet's context, so the text of a stream's latest is kept. */
+struct packet_text {
+    const uint8_t *packet;
+    size_t size; /* past PACKET_TEXT_MAX, the text is not kept */
+    char text[PACKET_TEXT_MAX];
 };
 
 struct ctf_printer {
     const struct ctf_print_setup *setup;
     struct time_printer times;
     struct place_texts debug_info;
-    struct packet_text {
-        const uint8_t *packet;
-        struct out text;
-    } packets[PACKETS_REMEMBERED]; /* by stream */
+    struct packet_text *packets; /* by stream */
+    struct out trial;
     struct field_printer fields;
 };
-
-static void write_text_heading(const struct ctf_event_class *event_class, struct out *out)
-{
-    const struct ctf_schema *schema = event_class->stream_class->schema;
-    const char *host = ctf_schema_env_text(schema, "hostname");
-    const char *process = ctf_schema_env_text(schema, "procname");
-    const struct ctf_env_entry *pid = ctf_schema_env(schema, "vpid");
-    if (host)
-        escape_terminal(out, host);
-    if (process) {
-        out_string(out, host ? ":" : "");
-        escape_terminal(out, process);
-    }
-    if (pid)
-        out_format(out, "%s(%lld)", host || process ? ":" : "", (long long)pid->number);
-    out_string(out, host || process || pid ? " " : "");
-    escape_terminal(out, event_class->name);
-    out_string(out, ": ");
-}
-
-static void write_json_heading(const struct ctf_event_class *event_class, struct out *out)
-{
-    const char *host = ctf_schema_env_text(event_class->stream_class->schema, "hostname");
-    out_string(out, ",\"event\":");
-    escape_json(out, event_class->name);
-    if (host) {
-        out_string(out, ",\"host\":");
-        escape_json(out, host);
-    }
-}
-
-static struct error *make_headings(struct ctf_print_setup *setup, const struct source *source)
-{
-    CLEANUP(out_deinit) struct out text = {0};
-    TRY(ARENA_NEW(&setup->storage, setup->headings, source->class_count));
-    for (uint32_t i = 0; i < source->class_count; i++) {
-        text.length = 0;
-        (setup->settings.json ? write_json_heading : write_text_heading)(
-            ctf_plan_of_class(source->classes[i])->declared, &text);
-        TRY(out_flush(&text));
-        setup->headings[i].size = text.length;
-        TRY(ALLOCATED(setup->headings[i].data =
-                          arena_copy(&setup->storage, text.data, text.length)));
-    }
-    return NULL;
-}
-
-static struct error *prepare_debug_info(struct ctf_print_setup *setup,
-                                        const struct input_part *part, struct source *source,
-                                        struct notices *notices)
-{
-    struct symbol_paths *paths = &setup->settings.symbol_paths;
-    bool has_addresses = false;
-    for (uint32_t i = 0; i < source->class_count; i++)
-        has_addresses |= source->classes[i]->is_sampled;
-    if (!has_addresses) {
-        notice_warn(notices,
-                    "%s: no event has the contexts ip and vpid, so --debug-info adds nothing; "
-                    "record with `lttng add-context -u -t ip -t vpid`",
-                    source->path);
-        return NULL;
-    }
-    if (setup->settings.target_prefix)
-        paths->symfs = setup->settings.target_prefix;
-    return code_map_init(&setup->code, source, part, *paths, notices);
-}
-
-struct error *ctf_print_setup_create(const struct input_part *part, struct source *source,
-                                     const struct ctf_dump_settings *settings,
-                                     struct notices *notices, struct ctf_print_setup **result)
-{
-    struct ctf_print_setup *setup;
-    TRY(ALLOCATE(setup, 1));
-    setup->settings = *settings;
-    if (!settings->without_clock_offset)
-        setup->clock_offset = (uint64_t)source->machine.wall_clock_offset;
-    struct error *error = make_headings(setup, source);
-    if (!error && settings->debug_info)
-        error = prepare_debug_info(setup, part, source, notices);
-    if (error)
-        ctf_print_setup_destroy(setup);
-    else
-        *result = setup;
-    return error;
-}
-
-void ctf_print_setup_destroy(struct ctf_print_setup *setup)
-{
-    if (!setup)
-        return;
-    code_map_deinit(&setup->code);
-    arena_deinit(&setup->storage);
-    free(setup);
-}
 
 static int64_t shown_time(const struct ctf_print_setup *setup, const struct ctf_record *record)
 {
     return (int64_t)((uint64_t)record->order + setup->clock_offset);
 }
 
-void ctf_print_pass(const struct ctf_print_setup *setup, const struct ctf_record *record,
-                    struct previous_time *previous)
+struct previous_time ctf_time_after(const struct ctf_print_setup *setup,
+                                    const struct ctf_record *records, size_t count,
+                                    struct previous_time previous)
 {
-    if (!ctf_record_stream_class(record)->clock)
-        return;
-    previous->is_known = true;
-    previous->value =
-        setup->settings.clock_cycles ? record->cycles : (uint64_t)shown_time(setup, record);
+    while (count && !ctf_record_stream_class(&records[count - 1])->clock)
+        count--;
+    if (!count)
+        return previous;
+    const struct ctf_record *last = &records[count - 1];
+    return (struct previous_time){
+        true, setup->settings.clock_cycles ? last->cycles : (uint64_t)shown_time(setup, last)};
 }
 
 struct error *ctf_printer_create(const struct ctf_print_setup *setup, struct ctf_printer **result)
@@ -144,8 +48,8 @@ struct error *ctf_printer_create(const struct ctf_print_setup *setup, struct ctf
     printer->setup = setup;
     printer->times.settings = &setup->settings;
     printer->fields.for_terminal = setup->settings.for_terminal;
-    struct error *error = NULL;
-    if (setup->code.timeline)
+    struct error *error = ALLOCATE(printer->packets, setup->stream_count);
+    if (!error && setup->code.timeline)
         error = place_texts_init(&printer->debug_info, setup->code.timeline, render_debug_info,
                                  (void *)&setup->settings);
     if (error)
@@ -159,44 +63,72 @@ void ctf_printer_destroy(struct ctf_printer *printer)
 {
     if (!printer)
         return;
-    for (size_t i = 0; i < PACKETS_REMEMBERED; i++)
-        out_deinit(&printer->packets[i].text);
+    free(printer->packets);
+    out_deinit(&printer->trial);
     out_deinit(&printer->fields.scratch);
     place_texts_deinit(&printer->debug_info);
     free(printer);
 }
 
-static struct error *render_packet(struct ctf_printer *printer, const struct ctf_record *record,
-                                   struct packet_text *known)
+static void print_packet_context(struct ctf_printer *printer, const struct ctf_record *record)
 {
-    const struct ctf_field *context = record->plan->declared->scopes[SCOPE_PACKET_CONTEXT];
+    const struct ctf_stream_class *stream_class = ctf_record_stream_class(record);
+    const struct ctf_field *context = stream_class->scopes[SCOPE_PACKET_CONTEXT];
     struct field_printer *fields = &printer->fields;
-    struct out *out = fields->out;
-    known->packet = record->packet;
-    known->text.length = 0;
-    out_text(&known->text);
-    if (context && has_shown_members(context)) {
-        bool is_json = printer->setup->settings.json;
-        fields->out = &known->text;
-        ctf_record_walk_from_packet(record, SCOPE_PACKET_CONTEXT, &fields->walk);
-        out_string(fields->out, is_json ? ",\"packet\":" : "");
-        (is_json ? print_field_json : print_field_text)(fields, context);
-        fields->out = out;
-    }
-    return out_flush(&known->text);
+    bool is_json = printer->setup->settings.json;
+    if (!context || context->is_hidden)
+        return;
+    ctf_walk_start_from_packet(&fields->walk, stream_class, SCOPE_PACKET_CONTEXT, record->packet,
+                               record->start, record->start);
+    out_string(fields->out, is_json ? ",\"packet\":" : "");
+    (is_json ? print_field_json : print_field_text)(fields, context);
 }
 
+static struct error *cut_trial_short(struct out *trial)
+{
+    trial->length = PACKET_TEXT_MAX + 1;
+    return NULL;
+}
+
+static struct error *keep_packet_text(struct ctf_printer *printer, const struct ctf_record *record,
+                                      struct packet_text *kept)
+{
+    struct field_printer *fields = &printer->fields;
+    struct out *out = fields->out;
+    struct error *(*shorten)(struct out *) = fields->shorten;
+    fields->out = &printer->trial;
+    fields->shorten = cut_trial_short;
+    printer->trial.length = 0;
+    print_packet_context(printer, record);
+    fields->out = out;
+    fields->shorten = shorten;
+
+    kept->packet = record->packet;
+    kept->size = printer->trial.length;
+    memcpy(kept->text, out_text(&printer->trial), LESSER(kept->size, PACKET_TEXT_MAX));
+    return out_flush(&printer->trial);
+}
+
+/* The event's name and its packet's context. It leaves the walk before the event's fields. */
 static struct error *write_heading(struct ctf_printer *printer, const struct ctf_record *record,
                                    bool *shows_packet)
 {
-    struct packet_text *known = &printer->packets[record->stream % PACKETS_REMEMBERED];
+    struct out *out = printer->fields.out;
+    struct packet_text *kept = &printer->packets[record->stream];
     const struct bytes *heading = &printer->setup->headings[record->plan->model.index];
-    if (UNLIKELY(known->packet != record->packet))
-        TRY(render_packet(printer, record, known));
-    out_bytes(printer->fields.out, heading->data, heading->size);
-    out_bytes(printer->fields.out, known->text.data, known->text.length);
-    *shows_packet = known->text.length != 0;
-    ctf_record_walk(record, &printer->fields.walk);
+    if (UNLIKELY(kept->packet != record->packet))
+        TRY(keep_packet_text(printer, record, kept));
+    out_bytes(out, heading->data, heading->size);
+    if (LIKELY(kept->size <= SHORT_PACKET_TEXT)) {
+        char *at = out_reserve(out, SHORT_PACKET_TEXT);
+        out_commit(out, (char *)memcpy(at, kept->text, SHORT_PACKET_TEXT) + kept->size);
+    } else if (kept->size <= PACKET_TEXT_MAX) {
+        out_bytes(out, kept->text, kept->size);
+    } else {
+        print_packet_context(printer, record);
+    }
+    *shows_packet = kept->size != 0;
+    ctf_record_walk(record, record->end, &printer->fields.walk);
     return NULL;
 }
 
@@ -259,13 +191,43 @@ static struct error *write_json(struct ctf_printer *printer, const struct ctf_re
     return NULL;
 }
 
-struct error *ctf_printer_write(struct ctf_printer *printer, const struct ctf_record *records,
-                                size_t count, struct previous_time previous, struct out *out)
+static struct error *write_lines(struct ctf_printer *printer, const struct ctf_record *records,
+                                 size_t count)
 {
     bool is_json = printer->setup->settings.json;
-    printer->times.previous = previous;
+    struct field_printer *fields = &printer->fields;
+    struct error *error = NULL;
+    for (size_t i = 0; i < count && !error && !fields->error; i++) {
+        error = is_json ? write_json(printer, &records[i]) : write_text(printer, &records[i]);
+        keep_text_small(fields);
+    }
+    TRY(error_first(TAKE(fields->error), error));
+    return out_flush(&fields->scratch);
+}
+
+/* A file's buffer empties itself, and one in memory is meant to hold everything. */
+static struct error *leave_long(struct out *out UNUSED)
+{
+    return NULL;
+}
+
+struct error *ctf_printer_write(struct ctf_printer *printer, const struct ctf_record *record,
+                                struct previous_time *previous, struct out *out)
+{
+    printer->times.previous = *previous;
     printer->fields.out = out;
-    for (const struct ctf_record *record = records; record < records + count; record++)
-        TRY(is_json ? write_json(printer, record) : write_text(printer, record));
-    return out_flush(&printer->fields.scratch);
+    printer->fields.shorten = leave_long;
+    TRY(write_lines(printer, record, 1));
+    *previous = printer->times.previous;
+    return NULL;
+}
+
+struct error *ctf_printer_write_piece(struct ctf_printer *printer, const struct ctf_record *records,
+                                      size_t count, struct previous_time previous,
+                                      struct out *piece)
+{
+    printer->times.previous = previous;
+    printer->fields.out = piece;
+    printer->fields.shorten = piece_write_early;
+    return write_lines(printer, records, count);
 }

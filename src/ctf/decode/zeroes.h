@@ -1,0 +1,7 @@
+/* A crash can leave a file at its full size with its last blocks unwritten. */
+#pragma once
+
+#include "ctf/decode/packet.h"
+
+/* Where the true events of a packet that was just read end: `events_end`, if all are true. */
+uint64_t ctf_end_before_zeroes(const struct ctf_packet *packet);
