@@ -4,7 +4,18 @@ import os
 import shutil
 from pathlib import Path
 
-from measure import ASSAY, DATA, ROOT, SCALE, Command, compare, measure, run, show
+from measure import (
+    ASSAY,
+    DATA,
+    ROOT,
+    SCALE,
+    Command,
+    compare,
+    measure,
+    printing_floor,
+    reading_floor,
+    run,
+)
 
 EVENTS = 4_000_000 * SCALE
 WORKLOADS = ROOT / "tests/workloads"
@@ -32,17 +43,17 @@ def kernel_trace() -> Path:
 
 
 def against_babeltrace(work: str, ours: Command, peer_flags: list[str], target: float) -> None:
-    peer: Command = ["babeltrace2", *peer_flags, ours[-1]]
+    trace = Path(ours[-1])
+    command: Command = [ASSAY, *ours]
+    floor = printing_floor(command, trace) if ours[0] == "dump" else reading_floor(trace)
     name = " ".join(["babeltrace2", *peer_flags])
-    compare(work, measure([ASSAY, *ours]), name, measure(peer, runs=3), target)
+    peer: Command = ["babeltrace2", *peer_flags, trace]
+    compare(work, measure(command), name, measure(peer, runs=3), target, floor)
 
 
 def read_trace(name: str, trace: Path) -> None:
-    against_babeltrace(f"info, {name}", ["info", trace], ["-o", "dummy"], 10)
-    against_babeltrace(f"dump, {name}", ["dump", trace], [], 8)
-    files: Command = [path for path in trace.rglob("*") if path.is_file()]
-    floor = measure(["cat", *files])
-    show(f"only reading the files, {name}", f"{floor.seconds:.3f} s", "none", True)
+    against_babeltrace(f"info, {name}", ["info", trace], ["-o", "dummy"], 30)
+    against_babeltrace(f"dump, {name}", ["dump", trace], [], 15)
 
 
 def main() -> None:
@@ -54,4 +65,4 @@ def main() -> None:
     if os.geteuid() == 0:
         read_trace(f"{EVENTS:,} kernel events", kernel_trace())
     else:
-        print("| a kernel trace | not measured: making it needs root | | |")
+        print("| a kernel trace | not measured: making it needs root | | | |")

@@ -1,13 +1,26 @@
 """Writing CTF: `convert` against `perf data convert`, and the library against Babeltrace's."""
 
-import json
 import shutil
 from pathlib import Path
 
-from measure import ASSAY, DATA, ROOT, SCALE, Command, Cost, compare, measure_once, run, show
-from perf_inputs import call_chain_recording
+from measure import (
+    ASSAY,
+    DATA,
+    ROOT,
+    SCALE,
+    Command,
+    Cost,
+    compare,
+    measure_once,
+    reading_floor,
+    run,
+    show,
+    writing_floor,
+)
+from perf_inputs import call_chain_recording, count_events
 
 OUTPUT = DATA / "written-trace"
+WRITERS = ROOT / "bench/writers"
 
 
 def measure_writing(command: Command, runs: int) -> Cost:
@@ -19,9 +32,8 @@ def measure_writing(command: Command, runs: int) -> Cost:
     return sorted(costs, key=lambda cost: cost.seconds)[runs // 2]
 
 
-def count_events(source: Path) -> int:
-    events = json.loads(run(ASSAY, "info", "--format", "json", source))["events"]
-    return sum(event["count"] for event in events if "lttng_ust" not in event["name"])
+def floor_of_output() -> str:
+    return writing_floor(sum(file.stat().st_size for file in OUTPUT.rglob("*")), DATA / "zeroes")
 
 
 def bench_convert() -> None:
@@ -29,8 +41,9 @@ def bench_convert() -> None:
     command: Command = [ASSAY, "convert", recording, "--to", "ctf", "-o", OUTPUT]
     ours = measure_writing(command, runs=5)
     assert count_events(OUTPUT) == count_events(recording)
+    floor = f"{reading_floor(recording)}; {floor_of_output()}"
     peer = measure_writing(["perf", "data", "convert", "-i", recording, "--to-ctf", OUTPUT], runs=1)
-    compare("convert --to ctf", ours, "perf data convert", peer, 20)
+    compare("convert --to ctf", ours, "perf data convert", peer, 50, floor)
 
     # The peak above includes the mapped input. This limit covers all other memory.
     try:
@@ -42,20 +55,24 @@ def bench_convert() -> None:
     show(work, f"{'runs' if fits else 'fails'} under a limit of 100 MB", "100 MB", fits)
 
 
+def assay_writer() -> Path:
+    program, library = DATA / "with_assay", ROOT / "build/src/libassay-internal.a"
+    run("gcc", "-O2", f"-I{ROOT}/include", WRITERS / "with_assay.c", library, "-lm", "-o", program)
+    return program
+
+
 def bench_writer() -> None:
-    sources = ROOT / "bench/writers"
-    ours, theirs = DATA / "with_assay", DATA / "with_babeltrace"
-    library = ROOT / "build/src/libassay-internal.a"
-    run("gcc", "-O2", f"-I{ROOT}/include", sources / "with_assay.c", library, "-lm", "-o", ours)
-    run("gcc", "-O2", sources / "with_babeltrace.c", "-lbabeltrace2-ctf-writer", "-o", theirs)
+    ours, theirs = assay_writer(), DATA / "with_babeltrace"
+    run("gcc", "-O2", WRITERS / "with_babeltrace.c", "-lbabeltrace2-ctf-writer", "-o", theirs)
     count = 4_000_000 * SCALE
     costs = []
-    for program, runs in (ours, 5), (theirs, 1):
+    for program, runs in (theirs, 1), (ours, 5):
         costs.append(measure_writing([program, OUTPUT, str(count)], runs))
         assert count_events(OUTPUT) == count
-    rate = count / costs[0].seconds / 1e6
+    peer_cost, our_cost = costs
+    rate = count / our_cost.seconds / 1e6
     work = f"CTF writer, {rate:.0f} million events a second"
-    compare(work, costs[0], "libbabeltrace2-ctf-writer", costs[1], 20)
+    compare(work, our_cost, "libbabeltrace2-ctf-writer", peer_cost, 20, floor_of_output())
 
 
 def main() -> None:

@@ -17,9 +17,8 @@ def whole_stack_result() -> Path:
     folder = DATA / "whole-stacks"
     if not folder.exists():
         draft = folder.with_suffix(".draft")
-        run(
-            ASSAY, "run", "-f", "-o", draft, "--with", "record -F 10000", *real_workload(11 * SCALE)
-        )
+        workload = real_workload(7 * SCALE // 2 + 1)
+        run(ASSAY, "run", "-f", "-o", draft, "--with", "record -F 25000", *workload)
         draft.rename(folder)
     return folder
 

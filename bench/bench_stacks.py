@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from measure import ASSAY, DATA, ROOT, SCALE, Command, compare, measure, run, show
+from measure import ASSAY, DATA, ROOT, SCALE, Command, compare, measure, reading_floor, run, show
 from perf_inputs import call_chain_recording, real_workload
 
 
@@ -22,7 +22,9 @@ def folded_stacks() -> None:
     samply = run(ROOT / "tools/conda-tool", "samply").strip()
     ours = measure([ASSAY, "report", data, "--format", "folded", "--no-inline"])
     theirs = measure([samply, "import", data, "--save-only", "-o", DATA / "samply.json"])
-    compare("folded stacks from stack copies", ours, "samply import", theirs, 1.5)
+    compare(
+        "folded stacks from stack copies", ours, "samply import", theirs, 3, reading_floor(data)
+    )
 
 
 def source_lines() -> None:

@@ -51,14 +51,41 @@ def measure(command: Command, runs: int = 5, budget_seconds: float = 8) -> Cost:
     return Cost(statistics.median(c.seconds for c in costs), max(c.peak_mb for c in costs))
 
 
-def show(work: str, result: str, target: str, met: bool) -> None:
-    print(f"| {work} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+def reading_floor(*inputs: Path) -> str:
+    """The time that cat takes over these files and folders."""
+    files = [file for path in inputs for file in [path, *path.rglob("*")] if file.is_file()]
+    return f"reading {measure(['cat', *files]).seconds:.3f} s"
 
 
-def compare(work: str, ours: Cost, peer_name: str, peer: Cost, target: float) -> None:
+def writing_floor(size: int, destination: Path = Path(os.devnull)) -> str:
+    """The time that dd takes to write as many zeroes."""
+    command: Command = ["dd", "if=/dev/zero", f"of={destination}", "bs=256K", f"count={size}B"]
+    times = []
+    for _ in range(3):
+        times.append(measure_once(command).seconds)
+        if destination.is_file():
+            destination.unlink()
+    return f"writing {size / 1e6:,.0f} MB {statistics.median(times):.3f} s"
+
+
+def printing_floor(command: Command, source: Path) -> str:
+    size = 0
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as printer:
+        while printer.stdout and (block := printer.stdout.read(1 << 20)):
+            size += len(block)
+    return f"{reading_floor(source)}; {writing_floor(size)}"
+
+
+def show(work: str, result: str, target: str, met: bool, floor: str = "") -> None:
+    print(f"| {work} | {result} | {floor} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+def compare(
+    work: str, ours: Cost, peer_name: str, peer: Cost, target: float, floor: str = ""
+) -> None:
     ratio = peer.seconds / ours.seconds
     result = (
         f"**{ratio:.1f}x**: {ours.seconds:.3f} s, {ours.peak_mb:.0f} MB; "
         f"{peer_name} {peer.seconds:.3f} s, {peer.peak_mb:.0f} MB"
     )
-    show(work, result, f"{target:g}x", ratio >= target)
+    show(work, result, f"{target:g}x", ratio >= target, floor)

@@ -19,7 +19,7 @@ def main() -> None:
     os.environ.update(DEBUGINFOD_URLS="", PERF_CONFIG=str(DATA / "perf-config"))
     os.environ["PERF_BUILDID_DIR"] = str(DATA / "perf-cache")
     os.chdir(DATA)
-    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    print("| Work | Measured | Floor | Target | |\n|---|---|---|---|---|")
     for name in names:
         importlib.import_module(f"bench_{name}").main()
 
