@@ -133,6 +133,19 @@ def test_misuse_is_refused_and_leaves_the_trace_valid(misuse, phrase):
     assert payloads("t") == ["{ n = 1 }", "{ n = 2 }"]
 
 
+def test_fields_may_be_named_as_keywords_are_with_or_without_their_underscore():
+    assert not refusals(
+        ONE_STREAM + "class 0 'e 5 'Bool unsigned 8 'Complex enum unsigned 8 1 'A 0 0 "
+        "'Imaginary sequence unsigned 8 'Bool 'struct variant 'Complex 1 'A unsigned 8 "
+        "'_Bool unsigned 8 on 0 append 0 1 5 u 1 u 0 u 7 u 8 u 9 close"
+    )
+    assert payloads("t") == [
+        '{ Bool = 1, Complex = ( "A" : container = 0 ), Imaginary = [ [0] = 7 ], '
+        "struct = { 8 }, _Bool = 9 }"
+    ]
+    assert assay("dump", "--no-delta", "t").stdout == babeltrace("t").stdout
+
+
 def test_a_folder_with_files_is_left_alone():
     Path("t").mkdir()
     Path("t/metadata").write_text("precious")

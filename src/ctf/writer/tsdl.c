@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "ctf/writer/metadata.h"
 
 static void write_quoted(struct out *out, const char *text)
@@ -54,6 +55,19 @@ static void write_enum(struct out *out, const struct ctfw_node *node, unsigned d
     out_char(out, '}');
 }
 
+/*
+ * Readers drop one leading underscore, so with one a member may be called anything, apart from
+ * three names that it would turn into keywords. An option must be spelt as its label is.
+ */
+static void write_name(struct out *out, const struct ctfw_node *field)
+{
+    const char *name = field->name;
+    bool stays_bare = field->parent->kind == CTFW_VARIANT || text_equal(name, "Bool") ||
+                      text_equal(name, "Complex") || text_equal(name, "Imaginary");
+    out_string(out, stays_bare ? "" : "_");
+    out_string(out, name);
+}
+
 static void write_children(struct out *out, const struct ctfw_node *node, unsigned depth);
 
 static bool is_repetition(const struct ctfw_node *node)
@@ -87,29 +101,30 @@ static void write_type(struct out *out, const struct ctfw_node *node, unsigned d
         write_children(out, node, depth);
         break;
     case CTFW_VARIANT:
-        out_format(out, "variant <_%s> {\n", node->reference->name);
+        out_string(out, "variant <");
+        write_name(out, node->reference);
+        out_string(out, "> {\n");
         write_children(out, node, depth);
         break;
     }
 }
 
-/*
- * Writes up to the closing brace. Readers drop one leading underscore, so a member may be called
- * anything. An option must be spelt as its label is.
- */
+/* Writes up to the closing brace. */
 static void write_children(struct out *out, const struct ctfw_node *node, unsigned depth)
 {
     for (size_t i = 0; i < node->child_count; i++) {
         const struct ctfw_node *child = &node->children[i];
         out_repeat(out, '\t', depth + 1);
         write_type(out, child, depth + 1);
-        out_string(out, node->kind == CTFW_STRUCT ? " _" : " ");
-        out_string(out, child->name);
+        out_char(out, ' ');
+        write_name(out, child);
         for (; is_repetition(child); child = child->children) {
+            out_char(out, '[');
             if (child->kind == CTFW_ARRAY)
-                out_format(out, "[%" PRIu64 "]", child->length);
+                out_u64(out, child->length);
             else
-                out_format(out, "[_%s]", child->reference->name);
+                write_name(out, child->reference);
+            out_char(out, ']');
         }
         out_string(out, ";\n");
     }
