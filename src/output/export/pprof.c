@@ -35,7 +35,9 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 /* Ids count from 1. Where an interner gives them, the message is written on first sight. */
 struct pprof {
     const struct profile *profile;
-    struct out message;
+    struct out message; /* the part that is not yet compressed */
+    z_stream zip;
+    struct out *out;
     struct interner strings;
     struct interner functions; /* by name and file */
     struct interner locations; /* by a real frame and those inlined into it */
@@ -46,6 +48,7 @@ struct pprof {
 
 static void pprof_deinit(struct pprof *pprof)
 {
+    deflateEnd(&pprof->zip);
     out_deinit(&pprof->message);
     out_deinit(&pprof->stack_locations);
     interner_deinit(&pprof->strings);
@@ -53,6 +56,35 @@ static void pprof_deinit(struct pprof *pprof)
     interner_deinit(&pprof->locations);
     VECTOR_FREE(&pprof->stack_ends);
     error_free(pprof->error);
+}
+
+static struct error *start_gzip(z_stream *zip)
+{
+    enum { GZIP_WINDOW = 15 + 16, MEMORY_LEVEL = 8 };
+    int status =
+        deflateInit2(zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    return status == Z_OK ? NULL : error_no_memory();
+}
+
+/* Between the profile's own fields only. */
+static struct error *compress_gathered(struct pprof *pprof, bool is_last)
+{
+    enum { GATHERED_MAX = 64 << 10 };
+    z_stream *zip = &pprof->zip;
+    if (pprof->message.length < GATHERED_MAX && !is_last)
+        return NULL;
+    TRY(out_flush(&pprof->message));
+    zip->next_in = (const Bytef *)pprof->message.data;
+    zip->avail_in = (uInt)pprof->message.length;
+    do {
+        Bytef packed[16384];
+        zip->next_out = packed;
+        zip->avail_out = sizeof(packed);
+        deflate(zip, is_last ? Z_FINISH : Z_NO_FLUSH);
+        out_bytes(pprof->out, packed, sizeof(packed) - zip->avail_out);
+    } while (!zip->avail_out);
+    pprof->message.length = 0;
+    return NULL;
 }
 
 /* The field holds an index into the table of strings. */
@@ -184,6 +216,7 @@ static struct error *write_locations(struct pprof *pprof)
         if (stack->quality == STACK_CUT)
             TRY(add_location(pprof, stack->frames, 0));
         TRY(VECTOR_PUSH(&pprof->stack_ends, pprof->stack_locations.length));
+        TRY(compress_gathered(pprof, false));
     }
     return out_flush(&pprof->stack_locations);
 }
@@ -244,42 +277,32 @@ static void write_summary(struct pprof *pprof)
     CLEANUP(out_deinit) struct out quality = {0};
     quality_write_text(&profile->quality, (struct text_style){0}, &quality);
     put_string(pprof, PROFILE_COMMENT, out_text(&quality));
-    for (uint32_t i = 0; i < interner_count(&pprof->strings); i++)
-        protobuf_string(&pprof->message, PROFILE_STRING, interner_key(&pprof->strings, i));
 }
 
-static struct error *write_gzipped(const struct out *message, struct out *out)
+static struct error *write_strings(struct pprof *pprof)
 {
-    enum { GZIP_WINDOW = 15 + 16, MEMORY_LEVEL = 8, STEP = 1 << 30 };
-    z_stream zip = {.next_in = (const Bytef *)message->data};
-    if (deflateInit2(&zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return error_no_memory();
-    for (int status = Z_OK; status == Z_OK;) {
-        Bytef packed[16384];
-        size_t left = message->length - zip.total_in;
-        zip.avail_in = (uInt)LESSER(left, STEP);
-        zip.next_out = packed;
-        zip.avail_out = sizeof(packed);
-        status = deflate(&zip, left > STEP ? Z_NO_FLUSH : Z_FINISH);
-        out_bytes(out, packed, sizeof(packed) - zip.avail_out);
+    TRY(TAKE(pprof->error));
+    for (uint32_t i = 0; i < interner_count(&pprof->strings); i++) {
+        protobuf_string(&pprof->message, PROFILE_STRING, interner_key(&pprof->strings, i));
+        TRY(compress_gathered(pprof, false));
     }
-    deflateEnd(&zip);
     return NULL;
 }
 
 struct error *export_pprof(const struct profile *profile, struct out *out)
 {
-    CLEANUP(pprof_deinit) struct pprof pprof = {.profile = profile};
+    CLEANUP(pprof_deinit) struct pprof pprof = {.profile = profile, .out = out};
     uint32_t empty_comes_first;
+    TRY(start_gzip(&pprof.zip));
     TRY(intern_string(&pprof.strings, "", &empty_comes_first));
     write_sample_types(&pprof);
     TRY(write_mappings(&pprof));
     TRY(write_locations(&pprof));
-    VECTOR_EACH (row, &profile->rows)
+    VECTOR_EACH (row, &profile->rows) {
         write_sample(&pprof, row);
+        TRY(compress_gathered(&pprof, false));
+    }
     write_summary(&pprof);
-    TRY(TAKE(pprof.error));
-    TRY(out_flush(&pprof.message));
-    return write_gzipped(&pprof.message, out);
+    TRY(write_strings(&pprof));
+    return compress_gathered(&pprof, true);
 }
