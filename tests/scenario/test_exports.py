@@ -94,14 +94,52 @@ def test_speedscope_fits_its_schema(result):
     jsonschema.validate(json.loads(Path("s.json").read_text()), schema)
 
 
+def compile_proto(name, folder):
+    require("protoc")
+    pytest.importorskip("google.protobuf")
+    run("protoc", f"-I{Path(__file__).parent}", f"--python_out={folder}", f"{name}.proto")
+    return runpy.run_path(str(folder / f"{name}_pb2.py"))
+
+
+@pytest.fixture(scope="module")
+def trace_processor(tmp_path_factory):
+    """Converts an input, has Perfetto itself load it, and answers (columns, table) queries."""
+    require("node")
+    engine = run(ROOT / "tools/perfetto-engine", status=None)
+    if engine.returncode:
+        pytest.skip("cannot get Perfetto's trace processor from conda-forge")
+    stream_type = compile_proto("trace_processor", tmp_path_factory.mktemp("rpc"))["Stream"]
+
+    def ask(source, *queries):
+        requests = stream_type()
+        trace = assay("convert", source, "--to", "perfetto", "-o", "-", errors=None).stdout
+        requests.rpc.add(request="APPEND", trace=trace)
+        requests.rpc.add(request="FINALIZE")
+        for columns, rest in queries:
+            sql = f"select json_group_array(json_array({columns})) from {rest}"
+            requests.rpc.add(request="QUERY").query.sql = sql
+        driver = [
+            "node",
+            "--no-wasm-tier-up",
+            ROOT / "tests/drivers/trace_processor.js",
+            engine.stdout.strip(),
+        ]
+        done = run(*driver, input=requests.SerializeToString(), errors=None)
+        replies = stream_type.FromString(done.stdout).rpc
+        for reply in replies:
+            assert not (reply.fatal_error or reply.appended.error or reply.result.error)
+        return [
+            [tuple(row) for row in json.loads(reply.result.batch[0].texts.rstrip("\0"))]
+            for reply in replies[2:]
+        ]
+
+    return ask
+
+
 @pytest.fixture(scope="module")
 def perfetto(tmp_path_factory):
     """Converts an input and gives its packets."""
-    require("protoc")
-    pytest.importorskip("google.protobuf")
-    folder = tmp_path_factory.mktemp("perfetto")
-    run("protoc", f"-I{Path(__file__).parent}", f"--python_out={folder}", "perfetto.proto")
-    trace_type = runpy.run_path(str(folder / "perfetto_pb2.py"))["Trace"]
+    trace_type = compile_proto("perfetto", tmp_path_factory.mktemp("perfetto"))["Trace"]
 
     def packets(source):
         assay("convert", source, "--to", "perfetto", "-o", "t.pftrace")
@@ -172,14 +210,46 @@ def test_perfetto_holds_every_sample(result, perfetto):
     assert {"export_stages", '</script>"\\x1b[1m\\xff'} <= threads
 
 
-def test_perfetto_shows_phases_and_system_calls_on_the_samples_clock(workload, perfetto):
+@pytest.fixture
+def traced(workload):
+    require_perf_events()
     program = workload("export_stages.c", "-pie", "-fPIE")
     if assay("trace", "-e", "sched:sched_switch", "-o", "probe", "true", status=None).returncode:
         pytest.skip("cannot trace the kernel here")
     script = f'"$0" mark r first; "{program}"; "$0" mark r second; cat /absent/file; true'
     profilers = ["--with", "record -e cpu-clock:u", "--with", "trace -e sched:*,raw_syscalls:*"]
     assay("run", "-o", "r", *profilers, "--", "sh", "-c", script, ASSAY)
-    packets = perfetto("r")
+    return "r"
+
+
+def test_perfetto_itself_loads_the_trace(traced, trace_processor):
+    complaints, samples, processes, unfinished, nameless, opens, phases = trace_processor(
+        traced,
+        ("name, value", "stats where severity != 'info' and value"),
+        (
+            "tid, f.name",
+            "perf_sample join thread using (utid)"
+            " join stack_profile_callsite c on c.id = callsite_id"
+            " join stack_profile_frame f on f.id = frame_id",
+        ),
+        ("p.name, t.name", "process p join thread t using (upid) where pid"),
+        ("cpu", "sched where dur < 0"),
+        ("tid", "sched join thread using (utid) where coalesce(name, '') = ''"),
+        ("extract_arg(arg_set_id, 'debug.result')", "slice where name = 'openat'"),
+        ("s.name", "slice s join track t on t.id = track_id where t.name = 'Phases'"),
+    )
+    assert complaints == []
+    assert Counter(samples) == {
+        (int(row["tid"].split(":")[0]), row["sym"]): row["samples"]
+        for row in report_rows("r/iteration.1/record/perf.data", "tid,sym")
+    }
+    assert ("cat", "cat") in processes
+    assert len(unfinished) == len(set(unfinished)) and nameless == []
+    assert (-2,) in opens and {("first",), ("second",)} <= set(phases)
+
+
+def test_perfetto_shows_phases_and_system_calls_on_the_samples_clock(traced, perfetto):
+    packets = perfetto(traced)
     slices = list(slices_of(packets))
     phases = {name: range(begin, end) for track, name, begin, end, _ in slices if track.name}
     failed_opens = [
@@ -199,6 +269,6 @@ def test_perfetto_holds_every_switch_of_an_lttng_trace(perfetto):
     trace = corpus("ctf/lttng-kernel-tracefile-rotation")
     counts = {event["name"]: event["count"] for event in assay_json("info", trace)["events"]}
     events = [event for packet in perfetto(trace) for event in packet.ftrace_events.event]
-    switches = [event.sched_switch for event in events if event.HasField("sched_switch")]
+    switches = [event.sched_switch for event in events if event.sched_switch.HasField("prev_comm")]
     assert len(switches) == counts["sched_switch"]
     assert Counter(switch.next_prio for switch in switches).most_common(1)[0][0] == 120

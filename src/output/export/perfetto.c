@@ -1,21 +1,14 @@
 /* Recordings as one Perfetto trace: scheduling, system calls, phases and samples. */
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "output/export/export.h"
 #include "output/export/perfetto_samples.h"
+#include "output/export/perfetto_scheduling.h"
 #include "output/export/perfetto_tracks.h"
 #include "output/quality.h"
 #include "process/code_map.h"
 
 enum { GATHERED_MAX = 256 << 10 };
-
-enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_FOLLOWS_LOSS = 3 };
-enum { FTRACE_TIME = 1, FTRACE_TID = 2, FTRACE_SWITCH = 4, FTRACE_WAKING = 20 };
-enum { PREV_NAME = 1, PREV_TID, PREV_PRIORITY, PREV_STATE, NEXT_NAME, NEXT_TID, NEXT_PRIORITY };
-enum { WOKEN_NAME = 1, WOKEN_TID = 2 };
-enum { STATE_RUNNABLE = 0, STATE_SLEEPING = 1, STATE_UNINTERRUPTIBLE = 2, STATE_DEAD = 16 };
-enum { NORMAL_PRIORITY = 120, LTTNG_PRIORITY_SHIFT = 100 };
 
 struct exporter {
     const struct export_request *request;
@@ -35,7 +28,7 @@ struct pass {
     struct stack_walker *walker;
     struct event_stream *stream;
     struct kernel_recogniser *recogniser;
-    bool has_wakings;
+    struct perfetto_scheduling scheduling;
     int64_t last_time;
 };
 
@@ -59,6 +52,7 @@ static struct error *pass_init(struct pass *pass, const struct input_part *part)
 
 static void pass_deinit(struct pass *pass)
 {
+    perfetto_scheduling_deinit(&pass->scheduling);
     if (pass->recogniser)
         kernel_recogniser_destroy(pass->recogniser);
     if (pass->stream)
@@ -68,69 +62,6 @@ static void pass_deinit(struct pass *pass)
     code_map_deinit(&pass->code);
     source_close(pass->source);
     perfetto_samples_forget_places(&pass->exporter->samples);
-}
-
-static int64_t integer_field(const struct event *event, const char *name, int64_t otherwise)
-{
-    int field = event_class_find_field(event->event_class, name);
-    if (field < 0)
-        return otherwise;
-    struct value value = event->event_class->read_field(event, (uint32_t)field);
-    return value.kind == VALUE_SIGNED || value.kind == VALUE_UNSIGNED ? value.signed_value
-                                                                      : otherwise;
-}
-
-static uint64_t priority_of(const struct event *event, const char *name)
-{
-    int64_t shift =
-        event_class_find_field(event->event_class, "prev_tid") >= 0 ? LTTNG_PRIORITY_SHIFT : 0;
-    return (uint64_t)integer_field(event, name, NORMAL_PRIORITY - shift) + (uint64_t)shift;
-}
-
-static uint64_t state_of(const struct event *event, enum leaving leaving)
-{
-    if (leaving != LEAVING_BLOCKED)
-        return leaving == LEAVING_DEAD ? STATE_DEAD : STATE_RUNNABLE;
-    return integer_field(event, "prev_state", 0) == STATE_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE
-                                                                          : STATE_SLEEPING;
-}
-
-static void put_thread(struct out *out, unsigned name_field, unsigned tid_field,
-                       struct kernel_thread thread)
-{
-    protobuf_text(out, name_field, (const char *)thread.name.data, thread.name.size);
-    protobuf_number(out, tid_field, (uint64_t)(int64_t)thread.tid);
-}
-
-/* As the ftrace event that Perfetto builds its CPU and thread-state tracks from. */
-static void write_scheduling(struct packets *packets, const struct event *event,
-                             const struct kernel_event *meaning)
-{
-    struct out *out = &packets->gathered;
-    bool is_switch = meaning->kind == KERNEL_SWITCH;
-    size_t packet = packet_open(packets, TRACK_SEQUENCE);
-    size_t bundle = protobuf_open(out, PACKET_FTRACE_EVENTS);
-    protobuf_number(out, BUNDLE_CPU, (uint32_t)GREATER(event->cpu, 0));
-    if (event->follows_loss)
-        protobuf_number(out, BUNDLE_FOLLOWS_LOSS, true);
-    size_t ftrace = protobuf_open(out, BUNDLE_EVENT);
-    protobuf_number(out, FTRACE_TIME, perfetto_time(event->time));
-    protobuf_number(out, FTRACE_TID,
-                    (uint32_t)(is_switch ? meaning->thread.tid : GREATER(meaning->current_tid, 0)));
-    size_t payload = protobuf_open(out, is_switch ? FTRACE_SWITCH : FTRACE_WAKING);
-    if (is_switch) {
-        put_thread(out, PREV_NAME, PREV_TID, meaning->thread);
-        protobuf_number(out, PREV_PRIORITY, priority_of(event, "prev_prio"));
-        protobuf_number(out, PREV_STATE, state_of(event, meaning->leaving));
-        put_thread(out, NEXT_NAME, NEXT_TID, meaning->next);
-        protobuf_number(out, NEXT_PRIORITY, priority_of(event, "next_prio"));
-    } else {
-        put_thread(out, WOKEN_NAME, WOKEN_TID, meaning->thread);
-    }
-    protobuf_close(out, payload);
-    protobuf_close(out, ftrace);
-    protobuf_close(out, bundle);
-    protobuf_close(out, packet);
 }
 
 static struct error *export_sample(struct pass *pass, const struct event *sample)
@@ -147,25 +78,15 @@ static struct error *export_sample(struct pass *pass, const struct event *sample
     return perfetto_sample(&exporter->samples, &exporter->packets, pass->view, sample, &stack);
 }
 
-static struct error *export_switch(struct exporter *exporter, const struct event *event,
+static struct error *export_switch(struct pass *pass, const struct event *event,
                                    const struct kernel_event *meaning)
 {
-    write_scheduling(&exporter->packets, event, meaning);
+    struct exporter *exporter = pass->exporter;
+    TRY(perfetto_switch(&pass->scheduling, event, meaning));
     if (meaning->leaving == LEAVING_DEAD)
         perfetto_abandon_syscall(&exporter->tracks, event->time, meaning->thread.tid);
     TRY(perfetto_show_thread(&exporter->tracks, meaning->thread));
     return perfetto_learn_thread(&exporter->tracks, meaning->next);
-}
-
-/* Perfetto follows sched_waking alone, so a wake-up stands in for one only where there is none. */
-static void export_wake(struct pass *pass, const struct event *event,
-                        const struct kernel_event *meaning)
-{
-    pass->has_wakings |= meaning->kind == KERNEL_WAKING;
-    pass->exporter->written++;
-    if (meaning->kind == KERNEL_WAKING || !pass->has_wakings ||
-        ends_with(event->event_class->name, "_new"))
-        write_scheduling(&pass->exporter->packets, event, meaning);
 }
 
 static struct error *export_event(struct pass *pass, const struct event *event)
@@ -179,10 +100,11 @@ static struct error *export_event(struct pass *pass, const struct event *event)
     switch (meaning.kind) {
     case KERNEL_SWITCH:
         exporter->written++;
-        return export_switch(exporter, event, &meaning);
+        return export_switch(pass, event, &meaning);
     case KERNEL_WAKING:
     case KERNEL_WAKEUP:
-        export_wake(pass, event, &meaning);
+        exporter->written++;
+        perfetto_wake(&pass->scheduling, event, &meaning);
         return NULL;
     case KERNEL_SYSCALL_ENTRY:
     case KERNEL_SYSCALL_EXIT:
@@ -222,7 +144,8 @@ static struct error *learn_processes(struct pass *pass)
 
 static struct error *export_part(struct exporter *exporter, const struct input_part *part)
 {
-    CLEANUP(pass_deinit) struct pass pass = {.exporter = exporter};
+    CLEANUP(pass_deinit)
+    struct pass pass = {.exporter = exporter, .scheduling.packets = &exporter->packets};
     for (size_t i = 0; i < part->phase_count; i++)
         TRY(perfetto_phase(&exporter->tracks, &part->phases[i]));
     TRY(pass_init(&pass, part));
@@ -238,6 +161,11 @@ static struct error *export_part(struct exporter *exporter, const struct input_p
             TRY(packets_flush(&exporter->packets));
     }
     perfetto_abandon_all_syscalls(&exporter->tracks, pass.last_time);
+    if (pass.scheduling.bridged_gaps)
+        notice_note(exporter->request->notices,
+                    "%s lacks switches in %" PRIu64 " places, as a trace of one workload does; "
+                    "the thread that last got the CPU is shown to keep it until the next",
+                    pass.source->path, pass.scheduling.bridged_gaps);
     gaps_warn(&pass.source->gaps, exporter->request->notices);
     return NULL;
 }
@@ -263,5 +191,6 @@ struct error *export_perfetto(const struct input *input, const struct export_req
                     "%" PRIu64 " events are left out: they are not samples, scheduling or "
                     "system calls",
                     exporter.left_out);
+    perfetto_name_processes(&exporter.tracks);
     return packets_flush(&exporter.packets);
 }

@@ -54,7 +54,7 @@ static void describe(struct packets *packets, const struct thread_track *thread,
 static void show(struct packets *packets, struct thread_track *thread)
 {
     if (thread->pid == thread->tid)
-        describe(packets, thread, true);
+        describe(packets, &(struct thread_track){thread->pid}, true);
     describe(packets, thread, false);
     thread->is_shown = true;
 }
@@ -166,6 +166,13 @@ void perfetto_abandon_all_syscalls(struct perfetto_tracks *tracks, int64_t time)
 {
     VECTOR_EACH (thread, &tracks->threads)
         end_syscall(tracks->packets, thread, time, NULL);
+}
+
+void perfetto_name_processes(struct perfetto_tracks *tracks)
+{
+    VECTOR_EACH (thread, &tracks->threads)
+        if (thread->is_shown && thread->pid == thread->tid)
+            describe(tracks->packets, thread, true);
 }
 
 static void describe_phase_track(struct packets *packets)

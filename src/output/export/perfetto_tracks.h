@@ -35,3 +35,6 @@ void perfetto_abandon_all_syscalls(struct perfetto_tracks *tracks, int64_t time)
 
 /* One that has been written already is skipped. */
 MUST_CHECK struct error *perfetto_phase(struct perfetto_tracks *tracks, const struct phase *phase);
+
+/* Call it last: Perfetto keeps a process's first name, which before an exec is its parent's. */
+void perfetto_name_processes(struct perfetto_tracks *tracks);
