@@ -139,15 +139,9 @@ static struct error *add_vendor(void *lister, const char *pmu UNUSED, const char
 static struct error *parse_format(struct lister *lister, const struct tracefs *tracefs,
                                   struct listed_event *event)
 {
-    AUTO_FREE char *format = NULL;
-    size_t size;
     struct tracepoint *tracepoint;
-    const char *system = arena_copy(lister->arena, event->name, strcspn(event->name, ":"));
-    TRY(ALLOCATED(system));
     TRY(ARENA_NEW(lister->arena, tracepoint, 1));
-    TRY(tracefs_read_format(tracefs, event->name, &format, &size));
-    TRY(tracepoint_parse(tracepoint, system, (struct bytes){(const uint8_t *)format, size},
-                         HOST_TRACEPOINT_ABI, lister->arena));
+    TRY(tracefs_parse_format(tracefs, event->name, lister->arena, tracepoint));
     event->tracepoint = tracepoint;
     return NULL;
 }

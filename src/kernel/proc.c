@@ -205,3 +205,27 @@ bool proc_read_cpu_model(char model[CPU_MODEL_SIZE])
     }
     return false;
 }
+
+static int compare_pids(const void *a, const void *b)
+{
+    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+void pids_sort(pid_vector *pids)
+{
+    size_t kept = 0;
+    VECTOR_SORT(pids, compare_pids);
+    VECTOR_EACH (pid, pids)
+        if (!kept || pids->items[kept - 1] != *pid)
+            pids->items[kept++] = *pid;
+    pids->count = kept;
+}
+
+bool pids_include(const pid_vector *sorted, const pid_vector *others)
+{
+    VECTOR_EACH (pid, others)
+        if (!sorted->count ||
+            !bsearch(pid, sorted->items, sorted->count, sizeof(*pid), compare_pids))
+            return false;
+    return true;
+}

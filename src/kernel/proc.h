@@ -12,6 +12,10 @@
 
 typedef VECTOR(pid_t) pid_vector;
 
+/* Sorts, and leaves out repeats. */
+void pids_sort(pid_vector *pids);
+bool pids_include(const pid_vector *sorted, const pid_vector *others);
+
 /* Both append. */
 MUST_CHECK struct error *proc_list_processes(pid_vector *pids);
 MUST_CHECK struct error *proc_list_threads(pid_t pid, pid_vector *tids);

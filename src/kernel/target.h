@@ -37,7 +37,3 @@ struct target {
 /* Checks that the flags agree, and that the processes, CPUs and cgroup exist. */
 MUST_CHECK struct error *target_init(struct target *target, const struct target_settings *settings);
 void target_deinit(struct target *target);
-
-/* Sorts, and leaves out repeats. */
-void pids_sort(pid_vector *pids);
-bool pids_include(const pid_vector *sorted, const pid_vector *others);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@
 #include "base/out.h"
 #include "kernel/owner.h"
 
-enum { FOLDER_SIZE = 160, FILE_SIZE = 2 * NAME_MAX + 32, PATH_SIZE = FOLDER_SIZE + FILE_SIZE };
+enum { FOLDER_SIZE = 160, PATH_SIZE = FOLDER_SIZE + TRACEPOINT_FILE_SIZE };
 
 #define WAKE_AT_PERCENT "12"
 #define PRIVILEGE_REMEDY "run it as root; tracing needs to make a folder in tracefs's instances/"
@@ -203,20 +202,12 @@ struct error *trace_instance_followed(const struct trace_instance *instance, pid
     }
 }
 
-static void name_event_file(char path[FILE_SIZE], const char *tracepoint, const char *file)
-{
-    snprintf(path, FILE_SIZE, "events/%s/%s", tracepoint, file);
-    char *colon = strchr(path, ':');
-    if (colon)
-        *colon = '/';
-}
-
 struct error *trace_instance_filter(struct trace_instance *instance, const char *tracepoint,
                                     const char *filter)
 {
     static const char marker[] = "parse_error: ";
-    char path[FILE_SIZE];
-    name_event_file(path, tracepoint, "filter");
+    char path[TRACEPOINT_FILE_SIZE];
+    tracefs_name_file(path, tracepoint, "filter");
     struct error *error = write_file(instance, path, filter);
     if (!error)
         return NULL;
@@ -237,8 +228,8 @@ struct error *trace_instance_filter(struct trace_instance *instance, const char 
 
 struct error *trace_instance_enable(struct trace_instance *instance, const char *tracepoint)
 {
-    char path[FILE_SIZE];
-    name_event_file(path, tracepoint, "enable");
+    char path[TRACEPOINT_FILE_SIZE];
+    tracefs_name_file(path, tracepoint, "enable");
     return write_file(instance, path, "1");
 }
 

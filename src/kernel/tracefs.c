@@ -176,14 +176,19 @@ struct error *tracefs_match(const struct tracefs *tracefs, const char *glob, str
                          "'assay list tracepoint' shows them all");
 }
 
-static struct error *read_tracepoint_file(const struct tracefs *tracefs, const char *tracepoint,
-                                          const char *leaf, char **text, size_t *size)
+void tracefs_name_file(char file[TRACEPOINT_FILE_SIZE], const char *tracepoint, const char *leaf)
 {
-    char file[PATH_MAX / 2];
-    snprintf(file, sizeof(file), "events/%s/%s", tracepoint, leaf);
+    snprintf(file, TRACEPOINT_FILE_SIZE, "events/%s/%s", tracepoint, leaf);
     char *colon = strchr(file, ':');
     if (colon)
         *colon = '/';
+}
+
+static struct error *read_tracepoint_file(const struct tracefs *tracefs, const char *tracepoint,
+                                          const char *leaf, char **text, size_t *size)
+{
+    char file[TRACEPOINT_FILE_SIZE];
+    tracefs_name_file(file, tracepoint, leaf);
     return tracefs_read(tracefs, file, text, size);
 }
 
@@ -201,4 +206,16 @@ struct error *tracefs_read_format(const struct tracefs *tracefs, const char *tra
                                   char **text, size_t *size)
 {
     return read_tracepoint_file(tracefs, tracepoint, "format", text, size);
+}
+
+struct error *tracefs_parse_format(const struct tracefs *tracefs, const char *tracepoint,
+                                   struct arena *arena, struct tracepoint *format)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    const char *system = arena_copy(arena, tracepoint, strcspn(tracepoint, ":"));
+    TRY(ALLOCATED(system));
+    TRY(tracefs_read_format(tracefs, tracepoint, &text, &size));
+    return tracepoint_parse(format, system, (struct bytes){(const uint8_t *)text, size},
+                            HOST_TRACEPOINT_ABI, arena);
 }

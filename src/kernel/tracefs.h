@@ -1,8 +1,11 @@
 /* Finding tracefs, and the tracepoints in it. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/arena.h"
 #include "base/text.h"
+#include "model/tracepoint.h"
 
 /* A zeroed one is closed. */
 struct tracefs {
@@ -38,3 +41,10 @@ MUST_CHECK struct error *tracefs_read_id(const struct tracefs *tracefs, const ch
                                          uint64_t *id);
 MUST_CHECK struct error *tracefs_read_format(const struct tracefs *tracefs, const char *tracepoint,
                                              char **text, size_t *size);
+MUST_CHECK struct error *tracefs_parse_format(const struct tracefs *tracefs, const char *tracepoint,
+                                              struct arena *arena, struct tracepoint *format);
+
+enum { TRACEPOINT_FILE_SIZE = 2 * NAME_MAX + 32 };
+
+/* events/SYSTEM/NAME/LEAF */
+void tracefs_name_file(char file[TRACEPOINT_FILE_SIZE], const char *tracepoint, const char *leaf);

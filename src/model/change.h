@@ -42,7 +42,7 @@ struct change {
         struct {
             int32_t pid;
             int32_t tid;
-            bool keeps_mappings_apart; /* a fork made up from /proc: the child's own maps follow */
+            bool keeps_mappings_apart; /* synthesized from /proc: the child's own maps follow */
         } parent;
     };
 };

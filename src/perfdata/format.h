@@ -39,14 +39,12 @@ enum perfdata_record_type {
     RECORD_TRACING_DATA = 66,       /* u32 size; that many bytes follow the record */
     RECORD_BUILD_ID = 67,           /* struct perfdata_build_id */
     RECORD_FINISHED_ROUND = 68,
-    RECORD_ID_INDEX = 69,
     RECORD_AUXTRACE_INFO = 70,
     RECORD_AUXTRACE = 71,     /* u64 size, ...; that many bytes follow the record */
     RECORD_EVENT_UPDATE = 78, /* u64 what, u64 id, value */
     RECORD_FEATURE = 80,      /* u64 feature, then its section's bytes */
     RECORD_COMPRESSED = 81,   /* zstd */
-    RECORD_FINISHED_INIT = 82,
-    RECORD_COMPRESSED2 = 83, /* u64 size, zstd, padding */
+    RECORD_COMPRESSED2 = 83,  /* u64 size, zstd, padding */
 };
 
 enum { EVENT_UPDATE_NAME = 2 };
@@ -61,14 +59,11 @@ enum perfdata_feature {
     FEATURE_ARCH = 6,        /* string */
     FEATURE_CPU_COUNT = 7,   /* u32 available, u32 online */
     FEATURE_CPU_DESC = 8,    /* string */
-    FEATURE_CPU_ID = 9,      /* string */
     FEATURE_TOTAL_MEM = 10,  /* u64 kB */
     FEATURE_CMDLINE = 11,    /* u32 count, strings */
     FEATURE_EVENT_DESC = 12, /* u32 count, u32 attr size; each: attr, u32 id count, string, ids */
     FEATURE_BRANCH_STACK = 15,
-    FEATURE_PMU_MAPPINGS = 16, /* u32 count; each: u32 type, string */
-    FEATURE_GROUP_DESC = 17,   /* u32 count; each: string, u32 leader, u32 members */
-    FEATURE_AUXTRACE = 18,
+    FEATURE_GROUP_DESC = 17,       /* u32 count; each: string, u32 leader, u32 members */
     FEATURE_SAMPLE_TIME = 21,      /* u64 first, u64 last */
     FEATURE_CLOCKID = 23,          /* u64 resolution in ns */
     FEATURE_DIR_FORMAT = 24,       /* u64 version; in 1, samples are in data.N beside this file */

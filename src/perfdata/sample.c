@@ -36,7 +36,7 @@ static ALWAYS_INLINE void decode_head(const struct perf_event_attr *attr, struct
     details->address = word_if(cursor, type & PERF_SAMPLE_ADDR);
     if (type & PERF_SAMPLE_ID)
         details->id = cursor_u64(cursor);
-    details->stream_id = word_if(cursor, type & PERF_SAMPLE_STREAM_ID);
+    word_if(cursor, type & PERF_SAMPLE_STREAM_ID);
     if (type & PERF_SAMPLE_CPU) {
         event->cpu = (int32_t)cursor_u32(cursor);
         cursor_u32(cursor);
@@ -116,26 +116,22 @@ static void decode_user_state(const struct perf_event_attr *attr, struct cursor 
         user->abi = 0;
 }
 
+#define UNUSED_WORDS \
+    (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE | \
+     PERF_SAMPLE_CODE_PAGE_SIZE)
+
 static void decode_tail(const struct perf_event_attr *attr, struct cursor *cursor,
                         struct sample_details *details)
 {
     uint64_t type = attr->sample_type;
     details->weight = word_if(cursor, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
-    if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
-        details->instruction_latency = (uint16_t)(details->weight >> 32);
-        details->weight &= UINT32_MAX;
-    }
+    if (type & PERF_SAMPLE_WEIGHT_STRUCT)
+        details->weight &= UINT32_MAX; /* the rest are latencies */
     details->data_source = word_if(cursor, type & PERF_SAMPLE_DATA_SRC);
     details->transaction = word_if(cursor, type & PERF_SAMPLE_TRANSACTION);
-    details->interrupt_abi = take_register_abi(cursor, type & PERF_SAMPLE_REGS_INTR, details);
-    const uint8_t *start = cursor->at;
-    if (details->interrupt_abi)
+    if (take_register_abi(cursor, type & PERF_SAMPLE_REGS_INTR, details))
         cursor_take_array(cursor, words_of(attr->sample_regs_intr, UINT64_MAX), 8);
-    details->interrupt_registers = bytes_since(start, cursor);
-    details->physical_address = word_if(cursor, type & PERF_SAMPLE_PHYS_ADDR);
-    details->cgroup = word_if(cursor, type & PERF_SAMPLE_CGROUP);
-    details->data_page_size = word_if(cursor, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-    details->code_page_size = word_if(cursor, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+    cursor_take_array(cursor, words_of(type, UNUSED_WORDS), 8);
     cursor_take(cursor, word_if(cursor, type & PERF_SAMPLE_AUX));
 }
 

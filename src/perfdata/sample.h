@@ -7,22 +7,14 @@
 struct sample_details {
     uint64_t address;
     uint64_t id;
-    uint64_t stream_id;
     struct bytes counters; /* PERF_SAMPLE_READ, as stored */
     /* As stored, each from its count or size to its end: for rewriting a sample. */
     struct bytes chain_field;
     struct bytes user_registers_field;
     struct bytes user_stack_field;
     uint64_t weight;
-    uint16_t instruction_latency;
     uint64_t data_source;
     uint64_t transaction;
-    uint64_t interrupt_abi;
-    struct bytes interrupt_registers; /* as stored */
-    uint64_t physical_address;
-    uint64_t cgroup;
-    uint64_t data_page_size;
-    uint64_t code_page_size;
     bool has_unknown_registers; /* so it could not be decoded */
 };
 

@@ -101,7 +101,7 @@ static void decode_kernel_symbol(struct cursor *body, struct change *change)
 enum change_status change_decode(const struct attr_table *table, struct record record,
                                  struct change *change)
 {
-    /* Old versions of perf left the sample id off the records that they made up. */
+    /* Old versions of perf left the sample id off the records that they synthesized. */
     struct cursor body = record_body(record, table->swap);
     unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     memset(change, 0, sizeof(*change));

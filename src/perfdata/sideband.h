@@ -6,7 +6,7 @@
 
 /* The sample id that ends such a record. What it leaves out is UNKNOWN_ID or 0. */
 struct record_origin {
-    int64_t time; /* 0 in a record that the recorder made up */
+    int64_t time; /* 0 in a record that the recorder synthesized */
     uint64_t id;
     int32_t pid;
     int32_t tid;

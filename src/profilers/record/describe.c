@@ -43,7 +43,7 @@ struct error *describe_events(const struct sampler *sampler, struct arena *arena
 }
 
 struct error *describe_kernel(const struct plan *plan, struct notices *notices,
-                              struct made_up *made_up, const char **why_not)
+                              struct synthetic *synthetic, const char **why_not)
 {
     bool is_watched = false;
     bool was_chosen = true;
@@ -52,7 +52,7 @@ struct error *describe_kernel(const struct plan *plan, struct notices *notices,
         was_chosen &= plan_event(plan, i)->has_privilege;
     }
     bool is_hidden;
-    TRY(make_up_kernel(made_up, &is_hidden));
+    TRY(synthesize_kernel(synthetic, &is_hidden));
     *why_not = NULL;
     if (!is_watched && was_chosen) {
         *why_not = "the events were set to leave the kernel out";
@@ -68,19 +68,19 @@ struct error *describe_kernel(const struct plan *plan, struct notices *notices,
 }
 
 struct error *describe_processes(const struct sampler *sampler, const char *const *command,
-                                 struct made_up *made_up)
+                                 struct synthetic *synthetic)
 {
     if (sampler->scope.kind == TARGET_WORKLOAD) {
         /* exec starts the events a moment before it names the process. */
         pid_t pid = sampler->processes.items[0];
         if (command)
-            make_up_name(made_up, pid, pid, path_base(command[0]));
+            synthesize_name(synthetic, pid, pid, path_base(command[0]));
         return NULL;
     }
     AUTO_VECTOR pid_vector all = {0};
     if (!sampler->processes.count)
         TRY(proc_list_processes(&all));
     VECTOR_EACH (pid, all.count ? &all : &sampler->processes)
-        TRY(make_up_process(made_up, *pid));
+        TRY(synthesize_process(synthetic, *pid));
     return NULL;
 }

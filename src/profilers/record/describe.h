@@ -1,8 +1,8 @@
 /* What a recording says before its first sample: its events, and what was already running. */
 #pragma once
 
-#include "perfdata/made_up.h"
 #include "perfdata/prologue.h"
+#include "perfdata/synthetic.h"
 #include "profilers/record/sampler.h"
 
 /* One for each sampled event, as its samples will be in the file. They borrow from both. */
@@ -11,8 +11,9 @@ MUST_CHECK struct error *describe_events(const struct sampler *sampler, struct a
 
 /* `*why_not` is why kernel samples or their names will be missing, or NULL. */
 MUST_CHECK struct error *describe_kernel(const struct plan *plan, struct notices *notices,
-                                         struct made_up *made_up, const char **why_not);
+                                         struct synthetic *synthetic, const char **why_not);
 
 /* `command` is what a held child is about to run, or NULL. */
 MUST_CHECK struct error *describe_processes(const struct sampler *sampler,
-                                            const char *const *command, struct made_up *made_up);
+                                            const char *const *command,
+                                            struct synthetic *synthetic);

@@ -2,25 +2,17 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "perfdata/encode.h"
-#include "perfdata/sample.h"
 
 enum {
     /* A program can be gone soon after it is mapped, and a wake-up for each mapping costs more. */
     TICK_MS = 10,
     WORTH_WAKING = 512 * 1024,
-    /* Past the first backlog stack copies are cut short; past the second the rings are left. */
-    LONG_BACKLOG = 128 * 1024 * 1024,
-    BACKLOG_MAX = 256 * 1024 * 1024,
-    SHORT_STACK_COPY = 256,
+    BACKLOG_MAX = 256 * 1024 * 1024, /* past this the rings are left to fill */
 };
 
 struct ring_watch {
@@ -32,11 +24,10 @@ struct drain {
     struct sampler *sampler;
     pthread_t thread;
     bool is_running;
-    _Atomic pid_t own_threads[RECORDING_THREAD_COUNT];
+    struct own_threads *own_threads;
     int stop_fd;
     struct pollfd *polls; /* one for each ring, then `stop_fd` */
     struct ring_watch *watches;
-    struct drain_strain strain;
     struct error *failure;
 
     pthread_mutex_t lock; /* for the four below */
@@ -48,72 +39,12 @@ struct drain {
     uint8_t unwrapped[UINT16_MAX];
 };
 
-void batch_deinit(struct batch *batch)
+/* A program that profiles itself is spared them. A recording of the whole system shows them. */
+static bool is_own_sample(const struct drain *drain, struct record record)
 {
-    out_deinit(&batch->records);
-    VECTOR_FREE(&batch->entries);
-}
-
-/* From Linux 6.12, a thread with a short slice runs as soon as it wakes. It takes no privilege. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        uint32_t size;
-        uint32_t policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime;
-        uint64_t deadline;
-        uint64_t period;
-    } attr = {0};
-    if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) == 0 && attr.policy == SCHED_OTHER) {
-        attr.runtime = 500 * NS_PER_US;
-        syscall(SYS_sched_setattr, 0, &attr, 0);
-    }
-}
-
-void drain_enlist_thread(struct drain *drain, enum recording_thread role)
-{
-    drain->own_threads[role] = gettid();
-    pthread_setname_np(pthread_self(), role == DRAIN_THREAD ? "assay-drain" : "assay-write");
-    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
-    if (role == DRAIN_THREAD)
-        ask_for_short_slices();
-}
-
-/* A recording of the whole system shows the recorder as it does any other program. */
-static bool is_own_sample(const struct drain *drain, struct record sample)
-{
-    pid_t tid = (pid_t)load_u32(sample.data + offsetof(struct sample_start, tid), false);
-    return drain->sampler->processes.count && tid &&
-           (tid == drain->own_threads[DRAIN_THREAD] || tid == drain->own_threads[SCRIBE_THREAD]);
-}
-
-/* The stack copy is a sample's last field. Only the part that the kernel filled is kept. */
-static void copy_trimmed(struct drain *drain, const struct perf_attr *attr, struct record sample)
-{
-    struct out *out = &drain->arrived.records;
-    struct event event;
-    struct sample_details details;
-    if (!sample_decode(attr, sample, &event, &details) || !event.user.abi) {
-        out_bytes(out, sample.data, sample.size);
-        return;
-    }
-    size_t used = event.user.stack.size;
-    if (out->length > LONG_BACKLOG && used > SHORT_STACK_COPY) {
-        used = SHORT_STACK_COPY;
-        drain->strain.shortened_stacks++;
-    }
-    size_t start = out->length;
-    out_bytes(out, sample.data, (size_t)(details.user_stack_field.data - sample.data));
-    encode_u64(out, ALIGN_UP(used, 8));
-    if (used) {
-        out_bytes(out, event.user.stack.data, used);
-        out_repeat(out, '\0', ALIGN_UP(used, 8) - used);
-        encode_u64(out, used);
-    }
-    encode_record_end(out, start);
+    pid_t tid = (pid_t)load_u32(record.data + offsetof(struct sample_start, tid), false);
+    return record.type == PERF_RECORD_SAMPLE && drain->sampler->processes.count &&
+           own_threads_include(drain->own_threads, tid);
 }
 
 static struct record oldest_record(struct drain *drain, const struct ring *ring, size_t size)
@@ -122,29 +53,6 @@ static struct record oldest_record(struct drain *drain, const struct ring *ring,
         return record_at(ring_at(ring, 0), false);
     ring_copy(ring, 0, drain->unwrapped, size);
     return record_at(drain->unwrapped, false);
-}
-
-/* The kernel has an id for each descriptor; the file has one for each event. */
-static struct error *copy_record(struct drain *drain, struct record record, int64_t time)
-{
-    const struct sampler *sampler = drain->sampler;
-    struct out *out = &drain->arrived.records;
-    bool is_sample = record.type == PERF_RECORD_SAMPLE;
-    if (is_sample && is_own_sample(drain, record))
-        return NULL;
-    size_t id_at = is_sample ? offsetof(struct sample_start, id) : record.size - sizeof(uint64_t);
-    const struct perf_attr *attr =
-        attr_of_id(&sampler->attrs, load_u64(record.data + id_at, false));
-    size_t start = out->length;
-    if (is_sample && attr && attr->attr.sample_type & PERF_SAMPLE_STACK_USER)
-        copy_trimmed(drain, attr, record);
-    else
-        out_bytes(out, record.data, record.size);
-    if (out->failure)
-        return error_no_memory();
-    memcpy(out->data + start + id_at, &sampler->ids[attr ? attr->event_class.index : 0],
-           sizeof(uint64_t));
-    return VECTOR_PUSH(&drain->arrived.entries, (struct batch_entry){time, start});
 }
 
 /* Takes records until one is later than `limit`, and raises `*latest` to the last time taken. */
@@ -167,7 +75,9 @@ static struct error *take_from_ring(struct drain *drain, size_t index, int64_t l
         if (time > limit)
             break;
         *latest = GREATER(*latest, time);
-        TRY(copy_record(drain, oldest_record(drain, ring, header.size), time));
+        struct record record = oldest_record(drain, ring, header.size);
+        if (!is_own_sample(drain, record))
+            TRY(batch_add(&drain->arrived, drain->sampler, record, time));
         ring->tail += header.size;
         ring_release(ring);
         drain->is_urgent |= index >= drain->sampler->sample_ring_count;
@@ -216,7 +126,7 @@ static bool wait_for_records(struct drain *drain)
 static void *run(void *argument)
 {
     struct drain *drain = argument;
-    drain_enlist_thread(drain, DRAIN_THREAD);
+    own_threads_add_caller(drain->own_threads, DRAINING_THREAD);
     for (bool is_last = false; !is_last;) {
         is_last = wait_for_records(drain);
         pthread_mutex_lock(&drain->lock);
@@ -232,12 +142,14 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct error *drain_start(struct sampler *sampler, struct drain **started)
+struct error *drain_start(struct sampler *sampler, struct own_threads *own_threads,
+                          struct drain **started)
 {
     struct drain *drain;
     TRY(ALLOCATE(drain, 1));
     *started = drain;
     drain->sampler = sampler;
+    drain->own_threads = own_threads;
     pthread_mutex_init(&drain->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -290,7 +202,7 @@ bool drain_take(struct drain *drain, int64_t deadline, struct batch *batch)
     while (!drain->is_urgent && !drain->is_finished)
         if (pthread_cond_timedwait(&drain->changed, &drain->lock, &until) == ETIMEDOUT)
             break;
-    batch->records.length = batch->entries.count = 0;
+    batch->records.length = batch->entries.count = batch->shortened_stacks = 0;
     /* A buffer that ran out of memory points into itself, so it cannot be moved. */
     if (!drain->arrived.records.failure) {
         struct batch emptied = *batch;
@@ -311,14 +223,14 @@ struct error *drain_note_pause(struct drain *drain, int64_t time)
     if (!drain->is_finished)
         error = take_from_rings(drain);
     if (!error)
-        error = VECTOR_PUSH(&drain->arrived.entries, (struct batch_entry){time, BATCH_PAUSE});
+        error = batch_add_pause(&drain->arrived, time);
     pthread_mutex_unlock(&drain->lock);
     return error;
 }
 
 struct drain_strain drain_strain(const struct drain *drain)
 {
-    struct drain_strain strain = drain->strain;
+    struct drain_strain strain = {0};
     for (size_t i = 0; i < drain->sampler->rings.count; i++) {
         uint64_t full_at = drain->watches[i].full_at;
         strain.was_full |= full_at != 0;

@@ -4,25 +4,13 @@
  */
 #pragma once
 
-#include "base/out.h"
-#include "profilers/record/sampler.h"
-
-#define BATCH_PAUSE SIZE_MAX /* in place of an offset: sampling stopped at this time */
-
-/* Records from every ring, in no order. None that comes in a later batch led up to one of these. */
-struct batch {
-    struct out records;
-    VECTOR(struct batch_entry {
-        int64_t time;
-        size_t offset;
-    }) entries;
-};
-
-void batch_deinit(struct batch *batch);
+#include "profilers/record/batch.h"
+#include "profilers/record/own_threads.h"
 
 struct drain;
 
-MUST_CHECK struct error *drain_start(struct sampler *sampler, struct drain **drain);
+MUST_CHECK struct error *drain_start(struct sampler *sampler, struct own_threads *own_threads,
+                                     struct drain **drain);
 /* Returns after one last pass over the rings. */
 MUST_CHECK struct error *drain_stop(struct drain *drain);
 void drain_destroy(struct drain *drain);
@@ -37,17 +25,8 @@ MUST_CHECK struct error *drain_note_pause(struct drain *drain, int64_t time);
 
 /* What the rings went through. Valid after drain_stop(). */
 struct drain_strain {
-    uint64_t shortened_stacks; /* because whoever takes the batches was far behind */
-    bool was_full;             /* if not, no ring has dropped a record */
-    bool ended_full;           /* a ring's last records may have been dropped with no LOST record */
+    bool was_full;   /* if not, no ring has dropped a record */
+    bool ended_full; /* a ring's last records may have been dropped with no LOST record */
 };
 
 struct drain_strain drain_strain(const struct drain *drain);
-
-enum recording_thread { DRAIN_THREAD, SCRIBE_THREAD, RECORDING_THREAD_COUNT };
-
-/*
- * Names the calling thread and, where that is allowed, lets it run ahead of a busy workload. A
- * program that profiles itself gets no samples of it.
- */
-void drain_enlist_thread(struct drain *drain, enum recording_thread role);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "model/event.h"
-#include "profilers/record/plan.h"
+#include "profilers/record/layout.h"
 
 struct waiter {
     struct sample_start *sample; /* NULL unless it is blocked */

@@ -1,8 +1,5 @@
 #include "profilers/record/plan.h"
 
-#include <inttypes.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/format.h"
@@ -11,12 +8,10 @@
 enum {
     DEFAULT_FREQUENCY = 4000,
     DEFAULT_COPYING_FREQUENCY = 999, /* not in step with a timer that ticks each millisecond */
-    DEFAULT_MAX_FREQUENCY = 100000,
-    PERF_STACK_COPY = 8192,
 };
 
 /* What the flags say for every event. */
-struct wishes {
+struct choices {
     uint64_t frequency;
     uint64_t max_frequency;
     uint64_t period;
@@ -25,15 +20,10 @@ struct wishes {
     struct call_graph call_graph;
 };
 
-static bool copies_stack(struct call_graph call_graph)
+static struct error *parse_choices(const struct record_settings *settings,
+                                   const struct kernel_seam *kernel, struct choices *choices)
 {
-    return call_graph.kind == CALL_GRAPH_UNWIND || call_graph.kind == CALL_GRAPH_DWARF;
-}
-
-static struct error *parse_wishes(const struct record_settings *settings,
-                                  const struct kernel_seam *kernel, struct wishes *wishes)
-{
-    *wishes = (struct wishes){
+    *choices = (struct choices){
         .max_frequency =
             (uint64_t)kernel_sysctl(kernel, "perf_event_max_sample_rate", DEFAULT_MAX_FREQUENCY),
         .period = settings->period == NO_PERIOD ? 0 : settings->period,
@@ -45,30 +35,31 @@ static struct error *parse_wishes(const struct record_settings *settings,
     if (!settings->period)
         return error_remedy(error_new(ERROR_USAGE, "-c 0 would take no samples"),
                             "-c 1 samples every occurrence");
-    if (frequency && wishes->period)
+    if (frequency && choices->period)
         return error_remedy(error_new(ERROR_USAGE, "-F and -c both say how often to sample"),
                             "give one of them");
     if (frequency && text_equal(frequency, "max"))
-        wishes->frequency = wishes->max_frequency;
-    else if (frequency && (!parse_u64(frequency, &wishes->frequency) || !wishes->frequency))
+        choices->frequency = choices->max_frequency;
+    else if (frequency && (!parse_u64(frequency, &choices->frequency) || !choices->frequency))
         return error_remedy(error_new(ERROR_USAGE, "bad frequency '%s'", frequency),
                             "give -F a number of samples a second, or 'max'");
     if (settings->call_graph)
-        TRY(parse_call_graph(settings->call_graph, &wishes->call_graph));
-    return parse_branch_flags(settings, &wishes->branches);
+        TRY(parse_call_graph(settings->call_graph, &choices->call_graph));
+    return parse_branch_flags(settings, &choices->branches);
 }
 
-static struct error *choose_call_graph(const struct event_spec *event, const struct wishes *wishes,
-                                       struct notices *notices, struct call_graph *chosen)
+static struct error *choose_call_graph(const struct event_spec *event,
+                                       const struct choices *choices, struct notices *notices,
+                                       struct call_graph *chosen)
 {
-    *chosen = wishes->call_graph;
+    *chosen = choices->call_graph;
     if (event->call_graph)
         TRY(parse_call_graph(event->call_graph, chosen));
     if (event->stack_size)
         chosen->stack_copy = LESSER(ALIGN_UP(event->stack_size, 8), STACK_COPY_MAX);
     if (chosen->kind == CALL_GRAPH_DWARF && !chosen->stack_copy)
         chosen->stack_copy = PERF_STACK_COPY;
-    if (chosen->kind == CALL_GRAPH_LBR && wishes->branches)
+    if (chosen->kind == CALL_GRAPH_LBR && choices->branches)
         return error_remedy(error_new(ERROR_USAGE, "the branch records cannot hold both a call "
                                                    "stack and the last branches"),
                             "leave out -b and -j, or choose another --call-graph");
@@ -99,18 +90,18 @@ static void ask_for_call_graph(struct perf_event_attr *attr, struct call_graph c
     }
 }
 
-static void choose_rate(struct perf_event_attr *attr, const struct wishes *wishes, bool copies)
+static void choose_rate(struct perf_event_attr *attr, const struct choices *choices, bool copies)
 {
     bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
-    if (!attr->sample_period && wishes->period) {
-        attr->sample_period = wishes->period;
+    if (!attr->sample_period && choices->period) {
+        attr->sample_period = choices->period;
     } else if (!attr->sample_period && (is_tracepoint || attr->type == PERF_TYPE_BREAKPOINT)) {
         attr->sample_period = 1;
     } else if (!attr->sample_period) {
         uint64_t usual = copies ? DEFAULT_COPYING_FREQUENCY : DEFAULT_FREQUENCY;
         attr->freq = 1;
         attr->sample_freq =
-            wishes->frequency ? wishes->frequency : LESSER(usual, wishes->max_frequency);
+            choices->frequency ? choices->frequency : LESSER(usual, choices->max_frequency);
     }
     /* With PERF_SAMPLE_PERIOD and a fixed period, a counting software event samples each time. */
     if (attr->freq || event_is_clock(attr) || (is_tracepoint && attr->sample_period == 1))
@@ -142,22 +133,22 @@ static struct error *refuse_hardware_trace(const struct event_spec *event)
     return NULL;
 }
 
-static struct error *complete_event(struct plan *plan, size_t index, const struct wishes *wishes,
+static struct error *complete_event(struct plan *plan, size_t index, const struct choices *choices,
                                     struct notices *notices)
 {
     struct event_spec *event = plan_event(plan, index);
     struct perf_event_attr *attr = &event->attr;
     struct call_graph *call_graph = &plan->call_graphs[index];
     TRY(refuse_hardware_trace(event));
-    TRY(choose_call_graph(event, wishes, notices, call_graph));
+    TRY(choose_call_graph(event, choices, notices, call_graph));
     ask_for_common_fields(attr);
     ask_for_call_graph(attr, *call_graph);
-    choose_rate(attr, wishes, copies_stack(*call_graph));
-    if (wishes->raw_samples || event->tracepoint)
+    choose_rate(attr, choices, copies_stack(*call_graph));
+    if (choices->raw_samples || event->tracepoint)
         attr->sample_type |= PERF_SAMPLE_RAW;
-    if (wishes->branches && !event->tracepoint) {
+    if (choices->branches && !event->tracepoint) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr->branch_sample_type = wishes->branches;
+        attr->branch_sample_type = choices->branches;
     }
     if (plan_event(plan, event->leader)->samples_group) {
         attr->sample_type |= PERF_SAMPLE_READ;
@@ -178,10 +169,10 @@ static struct error *add_software_event(struct plan *plan, const char *name,
 }
 
 /* A sample as each thread leaves its CPU, and switch records that say why and when it is back. */
-static struct error *add_off_cpu_event(struct plan *plan, struct call_graph wished)
+static struct error *add_off_cpu_event(struct plan *plan, struct call_graph asked)
 {
-    bool unwinds = wished.kind != CALL_GRAPH_FP && stack_registers_to_sample();
-    struct call_graph call_graph = wished;
+    bool unwinds = asked.kind != CALL_GRAPH_FP && stack_registers_to_sample();
+    struct call_graph call_graph = asked;
     call_graph.kind = unwinds ? CALL_GRAPH_UNWIND : CALL_GRAPH_FP;
     struct perf_event_attr attr = {
         .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
@@ -221,8 +212,8 @@ struct error *plan_init(struct plan *plan, const struct record_settings *setting
                         const struct kernel_seam *kernel, struct notices *notices)
 {
     *plan = (struct plan){.list.kernel = kernel, .off_cpu_event = NO_EVENT};
-    struct wishes wishes;
-    TRY(parse_wishes(settings, kernel, &wishes));
+    struct choices choices;
+    TRY(parse_choices(settings, kernel, &choices));
     if (settings->ring_size)
         TRY(parse_ring_size(settings->ring_size, &plan->chosen_ring_size));
     VECTOR_EACH (text, &settings->events)
@@ -233,101 +224,13 @@ struct error *plan_init(struct plan *plan, const struct record_settings *setting
     plan->sampled_count = plan->list.events.count;
     TRY(ARENA_NEW(&plan->list.storage, plan->call_graphs, plan->sampled_count + 1));
     for (size_t i = 0; i < plan->sampled_count; i++)
-        TRY(complete_event(plan, i, &wishes, notices));
+        TRY(complete_event(plan, i, &choices, notices));
     if (settings->off_cpu)
-        TRY(add_off_cpu_event(plan, wishes.call_graph));
+        TRY(add_off_cpu_event(plan, choices.call_graph));
     return add_tracker(plan);
 }
 
 void plan_deinit(struct plan *plan)
 {
     event_list_deinit(&plan->list);
-}
-
-enum {
-    KB = 1024,
-    MB = 1024 * KB,
-    RING_MIN = 512 * KB,
-    RING_MAX = 32 * MB,
-    ALL_RINGS_MAX = 256 * MB,
-    TRACKER_RING_MAX = 1 * MB,
-    PLAIN_SAMPLE_SIZE = 256,
-    /* Guesses for one CPU, where only the workload knows. Copying stacks slows it down. */
-    UNKNOWN_RATE = 100000,
-    UNKNOWN_COPYING_RATE = 10000,
-    /* A ring should hold a quarter of a second; copies shrink before it holds less than 1/25. */
-    RINGS_A_SECOND = 4,
-    RINGS_A_SECOND_MAX = 25,
-};
-
-static uint64_t samples_a_second(const struct perf_event_attr *attr)
-{
-    if (attr->freq || !attr->sample_period)
-        return LESSER(attr->sample_freq, DEFAULT_MAX_FREQUENCY);
-    if (event_is_clock(attr))
-        return LESSER(NS_PER_SECOND / attr->sample_period + 1, DEFAULT_MAX_FREQUENCY);
-    return attr->sample_type & PERF_SAMPLE_STACK_USER ? UNKNOWN_COPYING_RATE : UNKNOWN_RATE;
-}
-
-/* The largest ring of at most `bytes`, or else the smallest that there is. */
-static size_t ring_within(uint64_t bytes)
-{
-    size_t size = (size_t)sysconf(_SC_PAGESIZE);
-    while (size * 2 <= LESSER(bytes, RING_MAX))
-        size *= 2;
-    return size;
-}
-
-/* The kernel takes the whole copy's room in the ring, however little of the stack is in use. */
-static uint64_t wanted_ring_size(const struct plan *plan)
-{
-    uint64_t bytes_a_second = 0;
-    for (size_t i = 0; i < plan->sampled_count; i++) {
-        struct call_graph call_graph = plan->call_graphs[i];
-        uint64_t size = !copies_stack(call_graph) ? PLAIN_SAMPLE_SIZE
-                        : call_graph.stack_copy   ? call_graph.stack_copy + PLAIN_SAMPLE_SIZE
-                                                  : STACK_COPY_MAX;
-        bytes_a_second += size * samples_a_second(&plan_event(plan, i)->attr);
-    }
-    return 2 * GREATER(bytes_a_second / RINGS_A_SECOND, RING_MIN) - 1;
-}
-
-static struct error *size_stack_copy(struct plan *plan, size_t index)
-{
-    struct perf_event_attr *attr = &plan_event(plan, index)->attr;
-    size_t ring = plan->sample_ring_size;
-    uint64_t size = plan->call_graphs[index].stack_copy;
-    if (size >= ring)
-        return error_remedy(error_new(ERROR_USAGE,
-                                      "a stack copy of %" PRIu64 " bytes does not fit in a buffer "
-                                      "of %zu",
-                                      size, ring),
-                            "raise -m, or give --call-graph a smaller size");
-    if (!size) {
-        size = ring * RINGS_A_SECOND_MAX / GREATER(samples_a_second(attr), 1);
-        size = LESSER(GREATER(size, PERF_STACK_COPY), LESSER(ring / 8, STACK_COPY_MAX));
-    }
-    attr->sample_stack_user = (uint32_t)size & ~7U;
-    return NULL;
-}
-
-struct error *plan_buffers(struct plan *plan, size_t cpu_count, uint64_t allowance)
-{
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * page;
-    uint64_t share = LESSER(allowance, LESSER(ALL_RINGS_MAX, memory / 16)) / cpu_count;
-    share -= LESSER(share, 2 * page); /* each ring's control page */
-    plan->sample_ring_size = plan->chosen_ring_size
-                                 ? plan->chosen_ring_size
-                                 : ring_within(LESSER(wanted_ring_size(plan), share - share / 16));
-    uint64_t rest = share > plan->sample_ring_size ? share - plan->sample_ring_size : share / 16;
-    plan->tracker_ring_size = ring_within(LESSER(rest, TRACKER_RING_MAX));
-
-    for (size_t i = 0; i < plan->sampled_count; i++) {
-        plan_event(plan, i)->attr.wakeup_watermark = (uint32_t)(plan->sample_ring_size / 4);
-        if (copies_stack(plan->call_graphs[i]))
-            TRY(size_stack_copy(plan, i));
-    }
-    plan_tracker(plan)->attr.wakeup_watermark = (uint32_t)(plan->tracker_ring_size / 4);
-    return NULL;
 }

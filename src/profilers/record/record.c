@@ -1,13 +1,13 @@
-/* The record profiler: kernel rings -> drain thread -> scribe thread -> perf.data. */
+/* The record profiler: kernel rings -> drain.c -> batch_writer.c -> perf.data. */
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "profilers/record/batch_writer.h"
 #include "profilers/record/describe.h"
 #include "profilers/record/destination.h"
-#include "profilers/record/recording.h"
-#include "profilers/record/scribe.h"
+#include "profilers/record/results.h"
 #include "symbols/live.h"
 
 struct recorder {
@@ -20,11 +20,12 @@ struct recorder {
     struct plan plan;
     struct sampler sampler;
     struct perfdata_destination destination;
-    struct perfdata_writer *writer;
+    struct perfdata_writer *file;
+    struct own_threads own_threads;
     struct drain *drain;
-    struct scribe *scribe;
+    struct batch_writer *batch_writer;
     bool is_paused;
-    struct recording recording;
+    struct record_results results;
     struct arena storage;
 };
 
@@ -33,13 +34,13 @@ static struct recorder *recorder_of(struct profiler *profiler)
     return CONTAINER_OF(profiler, struct recorder, profiler);
 }
 
-static void release_machinery(struct recorder *recorder)
+static void close_events_and_file(struct recorder *recorder)
 {
     if (recorder->drain)
         error_free(drain_stop(recorder->drain));
-    scribe_destroy(TAKE(recorder->scribe));
+    batch_writer_destroy(TAKE(recorder->batch_writer));
     drain_destroy(TAKE(recorder->drain));
-    perfdata_writer_destroy(TAKE(recorder->writer));
+    perfdata_writer_destroy(TAKE(recorder->file));
     close_fd(&recorder->destination.fd);
     sampler_close(&recorder->sampler);
 }
@@ -47,9 +48,9 @@ static void release_machinery(struct recorder *recorder)
 static void destroy(struct profiler *profiler)
 {
     struct recorder *recorder = recorder_of(profiler);
-    release_machinery(recorder);
-    if (recorder->recording.catalog)
-        catalog_destroy(recorder->recording.catalog);
+    close_events_and_file(recorder);
+    if (recorder->results.catalog)
+        catalog_destroy(recorder->results.catalog);
     plan_deinit(&recorder->plan);
     target_deinit(&recorder->target);
     notices_deinit(&recorder->warnings_only);
@@ -70,11 +71,11 @@ static struct error *choose_path(struct recorder *recorder)
     if (folder && output)
         return error_remedy(error_new(ERROR_USAGE, "a recording in a result takes no -o"),
                             "it goes to record/perf.data in the result's folder");
-    recorder->recording.path = folder   ? arena_format(&recorder->storage, "%s/perf.data", folder)
-                               : output ? output
-                                        : "perf.data";
+    recorder->results.path = folder   ? arena_format(&recorder->storage, "%s/perf.data", folder)
+                             : output ? output
+                                      : "perf.data";
     recorder->profiler.takes_standard_output = output && text_equal(output, "-");
-    return ALLOCATED(recorder->recording.path);
+    return ALLOCATED(recorder->results.path);
 }
 
 static struct symbol_paths choose_symbol_paths(struct symbol_paths own, struct symbol_paths run)
@@ -87,10 +88,10 @@ static struct symbol_paths choose_symbol_paths(struct symbol_paths own, struct s
     };
 }
 
-static struct error *examine(struct recorder *recorder)
+static struct error *check_settings(struct recorder *recorder)
 {
     const struct record_settings *settings = recorder->settings;
-    struct recording *recording = &recorder->recording;
+    struct record_results *results = &recorder->results;
     if (settings->compression_level > COMPRESSION_LEVEL_MAX)
         return error_new(ERROR_USAGE, "compression levels go up to %d", COMPRESSION_LEVEL_MAX);
     TRY(choose_path(recorder));
@@ -98,10 +99,10 @@ static struct error *examine(struct recorder *recorder)
     recorder->profiler.has_own_target = recorder->target.kind != TARGET_WORKLOAD;
     TRY(plan_init(&recorder->plan, settings, kernel_or_real(recorder->setting.kernel),
                   recorder->notices));
-    recording->has_raw_samples = settings->raw_samples;
-    recording->symbol_paths =
+    results->has_raw_samples = settings->raw_samples;
+    results->symbol_paths =
         choose_symbol_paths(settings->symbol_paths, recorder->setting.symbol_paths);
-    return catalog_create(&recording->symbol_paths, recorder->notices, &recording->catalog);
+    return catalog_create(&results->symbol_paths, recorder->notices, &results->catalog);
 }
 
 static struct error *probe(const void *settings, const struct profiler_setting *setting,
@@ -117,7 +118,7 @@ static struct error *probe(const void *settings, const struct profiler_setting *
         .destination.fd = -1,
     };
     recorder->notices = recorder->settings->quiet ? &recorder->warnings_only : setting->notices;
-    struct error *error = examine(recorder);
+    struct error *error = check_settings(recorder);
     if (error)
         destroy(&recorder->profiler);
     else
@@ -149,11 +150,11 @@ static struct error *begin_file(struct recorder *recorder)
     TRY(describe_events(&recorder->sampler, &recorder->storage, &events));
     struct prologue prologue = {events, count, &recorder->plan.list.tracefs,
                                 (int)recorder->settings->compression_level};
-    TRY(open_recording_file(recorder->recording.path, recorder->notices, &recorder->destination));
-    recorder->recording.shown_path = recorder->destination.path;
+    TRY(open_recording_file(recorder->results.path, recorder->notices, &recorder->destination));
+    recorder->results.shown_path = recorder->destination.path;
     recorder->destination.max_size = recorder->settings->max_size;
     struct error *error =
-        perfdata_writer_create(&recorder->destination, &prologue, &recorder->writer);
+        perfdata_writer_create(&recorder->destination, &prologue, &recorder->file);
     if (error)
         discard_recording_file(&recorder->destination);
     return error;
@@ -162,14 +163,14 @@ static struct error *begin_file(struct recorder *recorder)
 static struct error *describe_what_runs(struct recorder *recorder)
 {
     const struct plan *plan = &recorder->plan;
-    CLEANUP(made_up_deinit)
-    struct made_up made_up = {
+    CLEANUP(synthetic_deinit)
+    struct synthetic synthetic = {
         .trailer_size = sizeof(struct sample_id),
         .with_data_mappings = plan_tracker(plan)->attr.mmap_data,
     };
-    TRY(describe_kernel(plan, recorder->notices, &made_up, &recorder->recording.why_no_kernel));
-    TRY(describe_processes(&recorder->sampler, recorder->setting.command, &made_up));
-    return scribe_add_made_up(recorder->scribe, &made_up.records);
+    TRY(describe_kernel(plan, recorder->notices, &synthetic, &recorder->results.why_no_kernel));
+    TRY(describe_processes(&recorder->sampler, recorder->setting.command, &synthetic));
+    return batch_writer_add_synthetic(recorder->batch_writer, &synthetic.records);
 }
 
 /* Whether exec starts an event is fixed when it is opened. */
@@ -189,22 +190,23 @@ static struct error *start(struct profiler *profiler)
     if (awaits_exec && recorder->is_paused)
         TRY(reopen_paused(recorder));
     TRY(begin_file(recorder));
-    TRY(scribe_create(sampler, recorder->recording.catalog, recorder->writer, &recorder->scribe));
-    TRY(drain_start(sampler, &recorder->drain));
+    TRY(batch_writer_create(sampler, recorder->results.catalog, recorder->file,
+                            &recorder->batch_writer));
+    TRY(drain_start(sampler, &recorder->own_threads, &recorder->drain));
     /* Tracking comes before the look at /proc, so that no change falls between the two. */
     if (!awaits_exec)
         TRY(sampler_set_tracking(sampler, true));
     TRY(describe_what_runs(recorder));
-    recorder->recording.start_time = clock_ns(CLOCK_REALTIME);
+    recorder->results.start_time = clock_ns(CLOCK_REALTIME);
     if (!awaits_exec && !recorder->is_paused)
         TRY(sampler_set_sampling(sampler, true));
-    return scribe_start(recorder->scribe, recorder->drain);
+    return batch_writer_start(recorder->batch_writer, recorder->drain, &recorder->own_threads);
 }
 
 static bool has_ended(struct profiler *profiler)
 {
     struct recorder *recorder = recorder_of(profiler);
-    return recorder->scribe && scribe_has_given_up(recorder->scribe);
+    return recorder->batch_writer && batch_writer_has_given_up(recorder->batch_writer);
 }
 
 static struct error *set_paused(struct profiler *profiler, bool paused)
@@ -220,32 +222,34 @@ static struct error *set_paused(struct profiler *profiler, bool paused)
 
 static struct error *write_shortfall(struct recorder *recorder)
 {
-    CLEANUP(made_up_deinit) struct made_up totals = {.trailer_size = sizeof(struct sample_id)};
-    TRY(shortfall_count(&recorder->recording.shortfall, &recorder->sampler,
-                        drain_strain(recorder->drain), scribe_tally(recorder->scribe), &totals));
-    return totals.records.length ? scribe_add_made_up(recorder->scribe, &totals.records) : NULL;
+    CLEANUP(synthetic_deinit) struct synthetic totals = {.trailer_size = sizeof(struct sample_id)};
+    TRY(shortfall_count(&recorder->results.shortfall, &recorder->sampler,
+                        drain_strain(recorder->drain), batch_writer_tally(recorder->batch_writer),
+                        &totals));
+    return totals.records.length
+               ? batch_writer_add_synthetic(recorder->batch_writer, &totals.records)
+               : NULL;
 }
 
 static struct error *stop(struct profiler *profiler)
 {
     struct recorder *recorder = recorder_of(profiler);
-    struct recording *recording = &recorder->recording;
+    struct record_results *results = &recorder->results;
     struct error *error = set_paused(profiler, true);
-    recording->stop_time = clock_ns(CLOCK_REALTIME);
+    results->stop_time = clock_ns(CLOCK_REALTIME);
     error = error_first(error, sampler_set_tracking(&recorder->sampler, false));
     error = error_first(error, drain_stop(recorder->drain));
-    error = error_first(error, scribe_finish(recorder->scribe));
+    error = error_first(error, batch_writer_finish(recorder->batch_writer));
     error = error_first(error, write_shortfall(recorder));
     const char *cause = error ? "the recorder failed" : NULL;
-    error =
-        error_first(error, perfdata_writer_finish(recorder->writer, cause, &recording->outcome));
-    shortfall_tell(&recording->shortfall, recording->outcome.samples, recorder->notices);
+    error = error_first(error, perfdata_writer_finish(recorder->file, cause, &results->outcome));
+    shortfall_tell(&results->shortfall, results->outcome.samples, recorder->notices);
     if (!recorder->target.has_chosen_cpus)
         notice_error(recorder->notices, cpu_list_check_none_came(&recorder->target.cpus));
-    if (recording->outcome.cause)
-        notice_warn(recorder->notices, "%s is incomplete: %s", recording->shown_path,
-                    recording->outcome.cause);
-    release_machinery(recorder);
+    if (results->outcome.cause)
+        notice_warn(recorder->notices, "%s is incomplete: %s", results->shown_path,
+                    results->outcome.cause);
+    close_events_and_file(recorder);
     return error;
 }
 
@@ -253,13 +257,13 @@ static struct error *report(struct profiler *profiler, struct profiler_report *r
 {
     struct recorder *recorder = recorder_of(profiler);
     if (recorder->setting.folder)
-        return recording_report(&recorder->recording, &recorder->setting, report);
+        return record_results_write(&recorder->results, &recorder->setting, report);
     /* For a whole machine, that would be every file that any container has mapped. */
     enum target_kind kind = recorder->target.kind;
     if (kind != TARGET_SYSTEM && kind != TARGET_CGROUP)
-        catalog_cache_vanished_files(recorder->recording.catalog);
+        catalog_cache_vanished_files(recorder->results.catalog);
     if (!recorder->settings->quiet)
-        recording_write_line(&recorder->recording, report->summary);
+        record_results_write_line(&recorder->results, report->summary);
     return NULL;
 }
 

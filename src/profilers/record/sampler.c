@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "kernel/event_open.h"
+#include "profilers/record/buffers.h"
 
 enum { ALL_THREADS = -1, OPENING_ATTEMPTS = 4 };
 

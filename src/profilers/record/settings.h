@@ -6,6 +6,8 @@
 
 #define NO_PERIOD UINT64_MAX
 
+enum { DEFAULT_MAX_FREQUENCY = 100000 }; /* of perf_event_max_sample_rate */
+
 struct record_settings {
     string_vector events;
     const char *frequency; /* a number, or "max" */
@@ -37,13 +39,18 @@ enum call_graph_kind {
     CALL_GRAPH_LBR,
 };
 
-enum { STACK_COPY_MAX = 65528 };
+enum { STACK_COPY_MAX = 65528, PERF_STACK_COPY = 8192 };
 
 struct call_graph {
     enum call_graph_kind kind;
     uint32_t stack_copy; /* bytes; 0 leaves it to assay */
     uint16_t max_depth;  /* 0 leaves it to the kernel */
 };
+
+static inline bool copies_stack(struct call_graph call_graph)
+{
+    return call_graph.kind == CALL_GRAPH_UNWIND || call_graph.kind == CALL_GRAPH_DWARF;
+}
 
 /* MODE[,SIZE] */
 MUST_CHECK struct error *parse_call_graph(const char *text, struct call_graph *call_graph);

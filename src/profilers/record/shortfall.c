@@ -65,8 +65,8 @@ static bool misses_short_threads(const struct plan *plan)
 }
 
 struct error *shortfall_count(struct shortfall *shortfall, const struct sampler *sampler,
-                              struct drain_strain strain, struct scribe_tally tally,
-                              struct made_up *records)
+                              struct drain_strain strain, struct record_tally tally,
+                              struct synthetic *records)
 {
     const struct plan *plan = sampler->plan;
     AUTO_FREE struct event_totals *totals = NULL;
@@ -77,7 +77,7 @@ struct error *shortfall_count(struct shortfall *shortfall, const struct sampler 
         .lost_by_tracker = totals[plan->sampled_count].lost,
         .may_be_more = !(plan_tracker(plan)->attr.read_format & FORMAT_LOST) && strain.ended_full,
         .throttles = tally.throttles,
-        .shortened_stacks = strain.shortened_stacks,
+        .shortened_stacks = tally.shortened_stacks,
         .new_threads = misses_short_threads(plan) ? tally.new_threads : 0,
         .ring_size = plan->sample_ring_size,
     };
@@ -93,7 +93,7 @@ struct error *shortfall_count(struct shortfall *shortfall, const struct sampler 
         if (i == 0)
             lost += shortfall->lost_by_tracker;
         if (lost)
-            make_up_total_loss(records, sampler->ids[i], lost);
+            synthesize_total_loss(records, sampler->ids[i], lost);
         shortfall->lost += lost;
     }
     shortfall->lost = GREATER(shortfall->lost, tally.lost_in_rings) + tally.lost_in_hardware;

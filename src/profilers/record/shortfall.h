@@ -1,8 +1,8 @@
-/* What a recording missed, counted once the rings are empty and the scribe has finished. */
+/* What a recording missed, counted once the rings are empty and every batch is written. */
 #pragma once
 
-#include "perfdata/made_up.h"
-#include "profilers/record/scribe.h"
+#include "perfdata/synthetic.h"
+#include "profilers/record/batch_writer.h"
 
 struct shortfall {
     uint64_t lost;
@@ -23,7 +23,7 @@ struct shortfall {
  * So this asks it for its totals, and adds them to `records` for the file.
  */
 MUST_CHECK struct error *shortfall_count(struct shortfall *shortfall, const struct sampler *sampler,
-                                         struct drain_strain strain, struct scribe_tally tally,
-                                         struct made_up *records);
+                                         struct drain_strain strain, struct record_tally tally,
+                                         struct synthetic *records);
 
 void shortfall_tell(const struct shortfall *shortfall, uint64_t samples, struct notices *notices);

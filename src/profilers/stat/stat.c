@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/ticker.h"
-#include "profilers/stat/ledger.h"
+#include "profilers/stat/results.h"
 
 static const char usual_events[] = "task-clock,context-switches,cpu-migrations,page-faults,"
                                    "cycles,instructions,branches,branch-misses";
@@ -21,7 +21,7 @@ struct counting {
     struct counting_plan plan;
     struct counters counters;
     struct ticker ticker;
-    struct ledger ledger;
+    struct stat_results results;
     bool is_running;
     bool is_paused;
     int64_t began;
@@ -37,7 +37,7 @@ static void destroy(struct profiler *profiler)
     struct counting *counting = counting_of(profiler);
     error_free(ticker_stop(&counting->ticker));
     counters_deinit(&counting->counters);
-    ledger_deinit(&counting->ledger);
+    stat_results_deinit(&counting->results);
     target_deinit(&counting->target);
     event_list_deinit(&counting->list);
     free(counting);
@@ -87,7 +87,7 @@ static struct error *probe(const void *settings, const struct profiler_setting *
         return error;
     }
     counting->profiler.has_own_target = counting->target.kind != TARGET_WORKLOAD;
-    counting->ledger = (struct ledger){settings, setting, &counting->list, counting->checks};
+    counting->results = (struct stat_results){settings, setting, &counting->list, counting->checks};
     *profiler = &counting->profiler;
     return NULL;
 }
@@ -119,7 +119,7 @@ static struct error *prepare(struct profiler *profiler, const struct profiler_ta
         .starts_at_exec = workload->is_held && !counting->is_paused,
         .inherit = counting->settings->inherit && target->kind != TARGET_THREADS,
     };
-    counting->ledger.counts_whole_cpus = target->kind >= TARGET_SYSTEM;
+    counting->results.counts_whole_cpus = target->kind >= TARGET_SYSTEM;
     return open_counters(counting);
 }
 
@@ -127,8 +127,8 @@ static struct error *end_interval(void *context)
 {
     struct counting *counting = context;
     TRY(counters_read(&counting->counters, NULL, counting->recent));
-    return ledger_add_interval(&counting->ledger, counting->recent,
-                               monotonic_ns() - counting->began);
+    return stat_results_add_interval(&counting->results, counting->recent,
+                                     monotonic_ns() - counting->began);
 }
 
 static struct error *start(struct profiler *profiler)
@@ -162,9 +162,9 @@ static struct error *take_totals(struct counting *counting)
     TRY(counters_stop(&counting->counters));
     int64_t end_ns = monotonic_ns() - counting->began;
     TRY(counters_read(&counting->counters, counting->counts, counting->recent));
-    TRY(ledger_add_run(&counting->ledger, counting->counts, end_ns));
+    TRY(stat_results_add_run(&counting->results, counting->counts, end_ns));
     if (counting->settings->interval_ns)
-        TRY(ledger_add_interval(&counting->ledger, counting->recent, end_ns));
+        TRY(stat_results_add_interval(&counting->results, counting->recent, end_ns));
     return NULL;
 }
 
@@ -180,7 +180,7 @@ static struct error *stop(struct profiler *profiler)
 
 static struct error *report(struct profiler *profiler, struct profiler_report *report)
 {
-    return ledger_report(&counting_of(profiler)->ledger, report);
+    return stat_results_write(&counting_of(profiler)->results, report);
 }
 
 const struct profiler_type stat_profiler = {

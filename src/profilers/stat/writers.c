@@ -16,16 +16,16 @@ static const char *const state_names[] = {
     [COUNT_COUNTED] = "counted",
 };
 
-#define EACH_ROW(row, sheet) \
-    for (const struct sheet_row *row = (sheet)->rows; row < (sheet)->rows + (sheet)->row_count; \
+#define EACH_ROW(row, table) \
+    for (const struct count_row *row = (table)->rows; row < (table)->rows + (table)->row_count; \
          row++)
 
-static bool is_counted(const struct sheet_row *row)
+static bool is_counted(const struct count_row *row)
 {
     return row->count.state == COUNT_COUNTED;
 }
 
-static const char *shown_unit(const struct sheet_row *row)
+static const char *shown_unit(const struct count_row *row)
 {
     return event_is_clock(&row->event->attr) ? "msec" : row->event->unit ? row->event->unit : "";
 }
@@ -35,12 +35,12 @@ static double running_percent(const struct count *count)
     return count->enabled_ns ? 100 * (double)count->running_ns / (double)count->enabled_ns : 100;
 }
 
-static double row_error_percent(const struct sheet_row *row)
+static double row_error_percent(const struct count_row *row)
 {
     return error_percent(row->mean, row->deviation, row->runs);
 }
 
-static void write_value(const struct sheet_row *row, bool grouped, struct out *out)
+static void write_value(const struct count_row *row, bool grouped, struct out *out)
 {
     if (!is_counted(row))
         out_format(out, "<%s>", state_names[row->count.state]);
@@ -75,7 +75,7 @@ static void write_error_percent(double percent, struct out *out)
     out_char(out, '%');
 }
 
-static void write_remarks(const struct sheet *sheet, const struct sheet_row *row,
+static void write_remarks(const struct count_table *table, const struct count_row *row,
                           struct text_style style, struct out *out)
 {
     static const enum paint paints[] = {PAINT_DIM, PAINT_GREEN, PAINT_RED};
@@ -85,8 +85,8 @@ static void write_remarks(const struct sheet *sheet, const struct sheet_row *row
     out_paint(out, style, PAINT_NONE);
     if (row->runs > 1)
         write_error_percent(row_error_percent(row), out);
-    if (row->runs < sheet->run_count)
-        out_format(out, "  (in %zu of %zu runs)", row->runs, sheet->run_count);
+    if (row->runs < table->run_count)
+        out_format(out, "  (in %zu of %zu runs)", row->runs, table->run_count);
     if (row->count.is_scaled || row->event->is_one_core_type) {
         out_string(out, row->count.is_scaled ? "  (scaled; ran " : "  (ran ");
         out_fixed(out, running_percent(&row->count), 1);
@@ -94,7 +94,7 @@ static void write_remarks(const struct sheet *sheet, const struct sheet_row *row
     }
 }
 
-static void write_text_row(const struct sheet *sheet, const struct sheet_row *row,
+static void write_text_row(const struct count_table *table, const struct count_row *row,
                            size_t name_width, struct text_style style, struct out *out)
 {
     CLEANUP(out_deinit) struct out piece = {0};
@@ -113,34 +113,34 @@ static void write_text_row(const struct sheet *sheet, const struct sheet_row *ro
         out_char(out, ' ');
         align_left(row->derived.unit ? row->derived.unit : "", FIGURE_UNIT_WIDTH, out);
         out_char(out, ' ');
-        write_remarks(sheet, row, style, out);
+        write_remarks(table, row, style, out);
     }
     out_char(out, '\n');
 }
 
-static size_t widest_name(const struct sheet *sheet)
+static size_t widest_name(const struct count_table *table)
 {
     size_t width = 0;
-    EACH_ROW (row, sheet)
+    EACH_ROW (row, table)
         width = GREATER(width, strlen(row->event->name) + 1);
     return width;
 }
 
-static bool shares_reason(const struct sheet_row *a, const struct sheet_row *b)
+static bool shares_reason(const struct count_row *a, const struct count_row *b)
 {
     return !is_counted(a) && !is_counted(b) && text_equal(a->count.reason, b->count.reason);
 }
 
 /* One line for each reason, with the events that it explains. */
-static void write_reasons(const struct sheet *sheet, struct out *out)
+static void write_reasons(const struct count_table *table, struct out *out)
 {
-    EACH_ROW (row, sheet) {
-        const struct sheet_row *first = sheet->rows;
+    EACH_ROW (row, table) {
+        const struct count_row *first = table->rows;
         while (first < row && !shares_reason(first, row))
             first++;
         if (is_counted(row) || first != row)
             continue;
-        EACH_ROW (other, sheet) {
+        EACH_ROW (other, table) {
             if (shares_reason(other, row)) {
                 out_string(out, other == row ? "  " : ", ");
                 escape_terminal(out, other->event->name);
@@ -171,13 +171,14 @@ static struct workload_cost largest_run(struct run_costs costs)
     return largest;
 }
 
-static void write_costs_text(const struct sheet *sheet, struct run_costs costs, struct out *out)
+static void write_costs_text(const struct count_table *table, struct run_costs costs,
+                             struct out *out)
 {
     static const char *const labels[] = {"seconds time elapsed", "seconds user", "seconds sys"};
     CLEANUP(out_deinit) struct out piece = {0};
     for (enum cost_kind kind = 0; kind < (costs.count ? COST_KINDS : USER); kind++) {
         struct moments spread = cost_spread(costs, kind);
-        out_fixed(&piece, costs.count ? spread.mean : (double)sheet->elapsed_ns / 1e9, 6);
+        out_fixed(&piece, costs.count ? spread.mean : (double)table->elapsed_ns / 1e9, 6);
         align_right(&piece, VALUE_WIDTH, out);
         out_format(out, " %s", labels[kind]);
         if (spread.count > 1)
@@ -194,24 +195,24 @@ static void write_costs_text(const struct sheet *sheet, struct run_costs costs, 
     }
 }
 
-void write_counts_text(const struct sheet *sheet, const char *subject, struct run_costs costs,
+void write_counts_text(const struct count_table *table, const char *subject, struct run_costs costs,
                        struct text_style style, struct out *out)
 {
     out_string(out, "\nCounts for ");
     escape_terminal(out, subject);
-    if (sheet->run_count > 1)
-        out_format(out, " (mean of %zu runs)", sheet->run_count);
+    if (table->run_count > 1)
+        out_format(out, " (mean of %zu runs)", table->run_count);
     out_string(out, ":\n\n");
-    size_t name_width = widest_name(sheet);
+    size_t name_width = widest_name(table);
     bool has_reasons = false;
-    EACH_ROW (row, sheet) {
-        write_text_row(sheet, row, name_width, style, out);
+    EACH_ROW (row, table) {
+        write_text_row(table, row, name_width, style, out);
         has_reasons |= !is_counted(row);
     }
     out_char(out, '\n');
-    write_costs_text(sheet, costs, out);
+    write_costs_text(table, costs, out);
     out_string(out, has_reasons ? "\n" : "");
-    write_reasons(sheet, out);
+    write_reasons(table, out);
 }
 
 static void write_time(int64_t time_ns, struct out *out)
@@ -220,25 +221,25 @@ static void write_time(int64_t time_ns, struct out *out)
                (intmax_t)(time_ns % NS_PER_SECOND));
 }
 
-void write_interval_text(const struct sheet *sheet, int64_t time_ns, struct text_style style,
+void write_interval_text(const struct count_table *table, int64_t time_ns, struct text_style style,
                          struct out *out)
 {
-    size_t name_width = widest_name(sheet);
-    EACH_ROW (row, sheet) {
+    size_t name_width = widest_name(table);
+    EACH_ROW (row, table) {
         write_time(time_ns, out);
-        write_text_row(sheet, row, name_width, style, out);
+        write_text_row(table, row, name_width, style, out);
     }
 }
 
-void write_counts_summary(const struct sheet *sheet, struct text_style style, struct out *out)
+void write_counts_summary(const struct count_table *table, struct text_style style, struct out *out)
 {
-    size_t name_width = widest_name(sheet);
+    size_t name_width = widest_name(table);
     size_t shown = 0, hidden = 0, missing = 0;
-    EACH_ROW (row, sheet) {
+    EACH_ROW (row, table) {
         if (!is_counted(row)) {
             missing++;
         } else if (shown++ < SUMMARY_ROWS_MAX || row->check.trust == TRUST_WRONG) {
-            write_text_row(sheet, row, name_width, style, out);
+            write_text_row(table, row, name_width, style, out);
         } else {
             hidden++;
         }
@@ -248,7 +249,7 @@ void write_counts_summary(const struct sheet *sheet, struct text_style style, st
     if (!missing)
         return;
     const char *separator = hidden ? " no count for " : "  no count for ";
-    EACH_ROW (row, sheet) {
+    EACH_ROW (row, table) {
         if (!is_counted(row)) {
             out_string(out, separator);
             escape_terminal(out, row->event->name);
@@ -259,7 +260,7 @@ void write_counts_summary(const struct sheet *sheet, struct text_style style, st
 }
 
 /* The columns of `perf stat -x`, which quotes nothing. */
-static void write_csv_row(const struct sheet *sheet, const struct sheet_row *row,
+static void write_csv_row(const struct count_table *table, const struct count_row *row,
                           const char *separator, const char *cgroup, struct out *out)
 {
     write_value(row, false, out);
@@ -267,7 +268,7 @@ static void write_csv_row(const struct sheet *sheet, const struct sheet_row *row
                separator);
     if (cgroup)
         out_format(out, "%s%s", cgroup, separator);
-    if (sheet->run_count > 1) {
+    if (table->run_count > 1) {
         out_fixed(out, row_error_percent(row), 2);
         out_format(out, "%%%s", separator);
     }
@@ -280,15 +281,15 @@ static void write_csv_row(const struct sheet *sheet, const struct sheet_row *row
     out_format(out, "%s%s\n", separator, row->derived.unit ? row->derived.unit : "");
 }
 
-void write_counts_csv(const struct sheet *sheet, int64_t time_ns, const char *separator,
+void write_counts_csv(const struct count_table *table, int64_t time_ns, const char *separator,
                       const char *cgroup, struct out *out)
 {
-    EACH_ROW (row, sheet) {
+    EACH_ROW (row, table) {
         if (time_ns != WHOLE_RUN) {
             write_time(time_ns, out);
             out_string(out, separator);
         }
-        write_csv_row(sheet, row, separator, cgroup, out);
+        write_csv_row(table, row, separator, cgroup, out);
     }
 }
 
@@ -303,7 +304,7 @@ static void put_count(struct json_writer *json, const char *key, const struct ev
         json_put_u64(json, key, count->value);
 }
 
-static void write_json_row(const struct sheet *sheet, const struct sheet_row *row,
+static void write_json_row(const struct count_table *table, const struct count_row *row,
                            struct json_writer *json)
 {
     enum trust trust = is_counted(row) ? row->check.trust : TRUST_UNCHECKED;
@@ -327,31 +328,32 @@ static void write_json_row(const struct sheet *sheet, const struct sheet_row *ro
         json_put_bool(json, "percent", row->derived.is_percent);
         json_close_object(json);
     }
-    if (sheet->run_count > 1) {
+    if (table->run_count > 1) {
         json_put_real(json, "deviation", row->runs > 1 ? row->deviation * row->event->scale : NAN);
         json_open_array(json, "runs");
-        for (size_t run = 0; run < sheet->run_count; run++)
+        for (size_t run = 0; run < table->run_count; run++)
             put_count(json, NULL, row->event,
-                      &sheet->counts[run * sheet->row_count + (size_t)(row - sheet->rows)]);
+                      &table->counts[run * table->row_count + (size_t)(row - table->rows)]);
         json_close_array(json);
     }
 }
 
-void write_counts_json(const struct sheet *sheet, struct json_writer *json)
+void write_counts_json(const struct count_table *table, struct json_writer *json)
 {
     json_open_array(json, "counters");
-    EACH_ROW (row, sheet) {
+    EACH_ROW (row, table) {
         json_open_object(json, NULL);
-        write_json_row(sheet, row, json);
+        write_json_row(table, row, json);
         json_close_object(json);
     }
     json_close_array(json);
 }
 
-void write_costs_json(const struct sheet *sheet, struct run_costs costs, struct json_writer *json)
+void write_costs_json(const struct count_table *table, struct run_costs costs,
+                      struct json_writer *json)
 {
-    json_put_u64(json, "runs", sheet->run_count);
-    json_put_real(json, "elapsed_seconds", (double)sheet->elapsed_ns / (double)NS_PER_SECOND);
+    json_put_u64(json, "runs", table->run_count);
+    json_put_real(json, "elapsed_seconds", (double)table->elapsed_ns / (double)NS_PER_SECOND);
     if (!costs.count)
         return;
     struct moments elapsed = cost_spread(costs, ELAPSED);

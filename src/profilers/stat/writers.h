@@ -1,8 +1,8 @@
-/* A sheet of counts as text, as perf's CSV and as JSON. */
+/* A table of counts as text, as perf's CSV and as JSON. */
 #pragma once
 
 #include "profilers/profiler.h"
-#include "profilers/stat/sheet.h"
+#include "profilers/stat/count_table.h"
 
 enum { WHOLE_RUN = -1 }; /* for `time_ns`, which otherwise is when an interval ended */
 
@@ -11,16 +11,18 @@ struct run_costs {
     size_t count;
 };
 
-void write_counts_text(const struct sheet *sheet, const char *subject, struct run_costs costs,
+void write_counts_text(const struct count_table *table, const char *subject, struct run_costs costs,
                        struct text_style style, struct out *out);
-void write_interval_text(const struct sheet *sheet, int64_t time_ns, struct text_style style,
+void write_interval_text(const struct count_table *table, int64_t time_ns, struct text_style style,
                          struct out *out);
 /* A few indented lines, for the end of a run. */
-void write_counts_summary(const struct sheet *sheet, struct text_style style, struct out *out);
+void write_counts_summary(const struct count_table *table, struct text_style style,
+                          struct out *out);
 
-void write_counts_csv(const struct sheet *sheet, int64_t time_ns, const char *separator,
+void write_counts_csv(const struct count_table *table, int64_t time_ns, const char *separator,
                       const char *cgroup, struct out *out);
 
 /* The key `counters`. */
-void write_counts_json(const struct sheet *sheet, struct json_writer *json);
-void write_costs_json(const struct sheet *sheet, struct run_costs costs, struct json_writer *json);
+void write_counts_json(const struct count_table *table, struct json_writer *json);
+void write_costs_json(const struct count_table *table, struct run_costs costs,
+                      struct json_writer *json);

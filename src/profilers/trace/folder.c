@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "output/archive_writer.h"
 #include "profilers/trace/channels.h"
 
 static bool was_written_by_assay(const char *folder, struct arena *arena)
@@ -44,10 +45,32 @@ static struct error *with_remedy(struct error *error)
     return error_remedy(error, "name a new or empty folder with -o");
 }
 
-struct error *trace_folder_check(const char *path)
+static struct error *choose_in_result(struct trace_paths *paths,
+                                      const struct trace_settings *settings, const char *folder,
+                                      struct arena *arena)
 {
+    const char *archive = settings->archive;
+    if (settings->output || (archive && strchr(archive, '/')))
+        return error_remedy(error_new(ERROR_USAGE, "in a result, a trace stays in its own folder"),
+                            "leave out -o, and give --archive a name alone, such as trace.tar.gz");
+    if (!archive && settings->archives_by_default)
+        archive = "trace.tar.zst";
+    if (archive)
+        TRY(ALLOCATED(paths->archive = arena_format(arena, "%s/%s", folder, archive)));
+    return ALLOCATED(paths->folder = arena_format(arena, "%s/ctf", folder));
+}
+
+struct error *trace_paths_choose(struct trace_paths *paths, const struct trace_settings *settings,
+                                 const struct profiler_setting *setting, struct arena *arena)
+{
+    if (settings->archive)
+        TRY(archive_check_name(settings->archive));
+    if (setting->folder)
+        return choose_in_result(paths, settings, setting->folder, arena);
+    paths->folder = settings->output ? settings->output : "assay-trace";
+    paths->archive = settings->archive;
     bool holds_trace;
-    return with_remedy(inspect(path, &holds_trace));
+    return with_remedy(inspect(paths->folder, &holds_trace));
 }
 
 static struct error *make_and_lock(const char *path, int *fd)

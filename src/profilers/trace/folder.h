@@ -1,10 +1,19 @@
 /* Getting a folder for a trace without losing what was there. */
 #pragma once
 
-#include "base/notices.h"
+#include "profilers/profiler.h"
+#include "profilers/trace/settings.h"
 
-/* That `path` is absent, empty, or an earlier trace of assay's. Changes nothing. */
-MUST_CHECK struct error *trace_folder_check(const char *path);
+struct trace_paths {
+    const char *folder;
+    const char *archive; /* or NULL */
+};
+
+/* Settles where the trace will go, and checks that it can. Changes nothing. */
+MUST_CHECK struct error *trace_paths_choose(struct trace_paths *paths,
+                                            const struct trace_settings *settings,
+                                            const struct profiler_setting *setting,
+                                            struct arena *arena);
 
 /*
  * Leaves an empty folder at `path`, after moving an earlier trace to PATH.old. Other runs keep

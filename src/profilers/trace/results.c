@@ -11,34 +11,6 @@
 #include "output/archive_writer.h"
 #include "output/quality.h"
 #include "output/trace_report.h"
-#include "profilers/trace/folder.h"
-
-static struct error *choose_in_result(struct trace_paths *paths,
-                                      const struct trace_settings *settings, const char *folder,
-                                      struct arena *arena)
-{
-    const char *archive = settings->archive;
-    if (settings->output || (archive && strchr(archive, '/')))
-        return error_remedy(error_new(ERROR_USAGE, "in a result, a trace stays in its own folder"),
-                            "leave out -o, and give --archive a name alone, such as trace.tar.gz");
-    if (!archive && settings->archives_by_default)
-        archive = "trace.tar.zst";
-    if (archive)
-        TRY(ALLOCATED(paths->archive = arena_format(arena, "%s/%s", folder, archive)));
-    return ALLOCATED(paths->folder = arena_format(arena, "%s/ctf", folder));
-}
-
-struct error *trace_paths_choose(struct trace_paths *paths, const struct trace_settings *settings,
-                                 const struct profiler_setting *setting, struct arena *arena)
-{
-    if (settings->archive)
-        TRY(archive_check_name(settings->archive));
-    if (setting->folder)
-        return choose_in_result(paths, settings, setting->folder, arena);
-    paths->folder = settings->output ? settings->output : "assay-trace";
-    paths->archive = settings->archive;
-    return trace_folder_check(paths->folder);
-}
 
 /* Renamed first, so that no reader ever takes part of the folder for the trace. */
 static struct error *remove_folder(const char *folder, struct arena *arena)
@@ -58,7 +30,7 @@ static struct error *archive(const struct trace_paths *paths, bool replaces_fold
     return replaces_folder ? remove_folder(paths->folder, arena) : NULL;
 }
 
-static struct error *add_figures(const struct recording_outcome *outcome,
+static struct error *add_figures(const struct trace_outcome *outcome,
                                  struct profiler_report *report)
 {
     const struct figure figures[] = {
@@ -72,7 +44,7 @@ static struct error *add_figures(const struct recording_outcome *outcome,
     return NULL;
 }
 
-static void warn(const struct recording_outcome *outcome, const struct trace_settings *settings,
+static void warn(const struct trace_outcome *outcome, const struct trace_settings *settings,
                  struct notices *notices)
 {
     const struct ctfw_totals *totals = &outcome->totals;
@@ -102,7 +74,7 @@ struct error *trace_write_report(const char *trace, const char *folder, struct n
 }
 
 /* In a result, `paths` is NULL. */
-static void summarise(struct recording_outcome *outcome, const struct trace_paths *paths,
+static void summarise(struct trace_outcome *outcome, const struct trace_paths *paths,
                       struct out *out)
 {
     out_string(out, paths ? "assay: traced " : "  ");
@@ -129,7 +101,7 @@ static void summarise(struct recording_outcome *outcome, const struct trace_path
 struct error *trace_results_write(const struct trace_paths *paths,
                                   const struct trace_settings *settings,
                                   const struct profiler_setting *setting,
-                                  struct recording_outcome *outcome, struct profiler_report *report)
+                                  struct trace_outcome *outcome, struct profiler_report *report)
 {
     bool in_result = setting->folder;
     warn(outcome, settings, setting->notices);

@@ -140,16 +140,6 @@ static struct error *apply(struct chooser *chooser, const struct request *reques
     return is_known ? NULL : refuse_unknown(chooser, request->pattern);
 }
 
-static struct error *read_format(const struct tracefs *tracefs, const struct candidate *candidate,
-                                 struct arena *arena, struct tracepoint *format)
-{
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    TRY(tracefs_read_format(tracefs, candidate->name, &text, &size));
-    return tracepoint_parse(format, candidate->system, (struct bytes){(const uint8_t *)text, size},
-                            HOST_TRACEPOINT_ABI, arena);
-}
-
 static struct error *choose(struct selection *selection, const struct candidate *candidate,
                             const struct tracefs *tracefs, struct notices *notices)
 {
@@ -158,7 +148,8 @@ static struct error *choose(struct selection *selection, const struct candidate 
         .filter = candidate->filter,
         .channel = channel_of(candidate->name),
     };
-    struct error *unreadable = read_format(tracefs, candidate, &selection->storage, &chosen.format);
+    struct error *unreadable =
+        tracefs_parse_format(tracefs, candidate->name, &selection->storage, &chosen.format);
     if (unreadable) {
         notice_error(notices, error_context(unreadable, "going on without %s", chosen.name));
         return NULL;

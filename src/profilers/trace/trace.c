@@ -25,7 +25,7 @@ struct tracer {
     bool is_started;
     bool is_paused;
     bool has_begun; /* the state dump is written */
-    struct recording_outcome outcome;
+    struct trace_outcome outcome;
     struct arena storage;
 };
 
@@ -115,12 +115,12 @@ static struct error *prepare(struct profiler *profiler, const struct profiler_ta
     if (tracer->target.pids.count)
         TRY(capture_follow(&tracer->capture, &tracer->target.pids));
 
-    struct ctfw_clock clock = recording_clock();
+    struct ctfw_clock clock = trace_output_clock();
     if (tracer->paths.archive)
         TRY(archive_prepare_place(tracer->paths.folder, tracer->paths.archive));
     TRY(trace_folder_claim(tracer->paths.folder, setting->notices, &tracer->folder_lock));
-    TRY(recording_create(tracer->paths.folder, tracer->settings, setting->command, &tracer->target,
-                         &tracer->trace));
+    TRY(trace_output_create(tracer->paths.folder, tracer->settings, setting->command,
+                            &tracer->target, &tracer->trace));
     TRY(capture_connect(&tracer->capture, &tracer->plan, tracer->trace, clock,
                         tracer->settings->selection.naming));
     TRY(state_dump_init(&tracer->dump, tracer->trace, clock));
@@ -183,7 +183,7 @@ static struct error *stop(struct profiler *profiler)
         failure = error_first(failure, dump_state(tracer, monotonic_ns()));
     failure = error_first(failure, cpu_list_check_none_came(&tracer->target.cpus));
     struct error *unsealed =
-        recording_seal(TAKE(tracer->trace), tracer->settings, failure, &tracer->outcome);
+        trace_output_seal(TAKE(tracer->trace), tracer->settings, failure, &tracer->outcome);
     return error_first(failure, unsealed);
 }
 

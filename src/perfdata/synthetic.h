@@ -8,21 +8,21 @@
 
 #include "base/out.h"
 
-struct made_up {
+struct synthetic {
     struct out records;  /* gathers in memory */
     size_t trailer_size; /* of the sample id, which ends with PERF_SAMPLE_IDENTIFIER */
     bool with_data_mappings;
 };
 
-static inline void made_up_deinit(struct made_up *made_up)
+static inline void synthetic_deinit(struct synthetic *synthetic)
 {
-    out_deinit(&made_up->records);
+    out_deinit(&synthetic->records);
 }
 
-void make_up_name(struct made_up *made_up, pid_t pid, pid_t tid, const char *name);
+void synthesize_name(struct synthetic *synthetic, pid_t pid, pid_t tid, const char *name);
 /* Its threads and mappings. One that has gone gives nothing. */
-MUST_CHECK struct error *make_up_process(struct made_up *made_up, pid_t pid);
+MUST_CHECK struct error *synthesize_process(struct synthetic *synthetic, pid_t pid);
 /* The kernel and its modules. `*is_hidden` says that their addresses cannot be read. */
-MUST_CHECK struct error *make_up_kernel(struct made_up *made_up, bool *is_hidden);
+MUST_CHECK struct error *synthesize_kernel(struct synthetic *synthetic, bool *is_hidden);
 /* All that the event `id` has lost, whether or not LOST records have told of some. */
-void make_up_total_loss(struct made_up *made_up, uint64_t id, uint64_t lost);
+void synthesize_total_loss(struct synthetic *synthetic, uint64_t id, uint64_t lost);

@@ -1,4 +1,4 @@
-#include "perfdata/made_up.h"
+#include "perfdata/synthetic.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -8,29 +8,29 @@
 #include "model/change.h"
 #include "perfdata/encode.h"
 
-static void end_record(struct made_up *made_up, size_t start, uint64_t id)
+static void end_record(struct synthetic *synthetic, size_t start, uint64_t id)
 {
-    out_repeat(&made_up->records, '\0', made_up->trailer_size - sizeof(id));
-    encode_u64(&made_up->records, id);
-    encode_record_end(&made_up->records, start);
+    out_repeat(&synthetic->records, '\0', synthetic->trailer_size - sizeof(id));
+    encode_u64(&synthetic->records, id);
+    encode_record_end(&synthetic->records, start);
 }
 
-void make_up_name(struct made_up *made_up, pid_t pid, pid_t tid, const char *name)
+void synthesize_name(struct synthetic *synthetic, pid_t pid, pid_t tid, const char *name)
 {
-    struct out *out = &made_up->records;
+    struct out *out = &synthetic->records;
     char short_name[16];
     snprintf(short_name, sizeof(short_name), "%.15s", name);
     size_t start = encode_record_start(out, PERF_RECORD_COMM, 0);
     encode_u32(out, (uint32_t)pid);
     encode_u32(out, (uint32_t)tid);
     encode_text(out, short_name);
-    end_record(made_up, start, 0);
+    end_record(synthetic, start, 0);
 }
 
 /* FORK_EXEC tells a reader not to copy the parent's mappings. */
-static void make_up_thread(struct made_up *made_up, const struct proc_thread *thread)
+static void synthesize_thread(struct synthetic *synthetic, const struct proc_thread *thread)
 {
-    struct out *out = &made_up->records;
+    struct out *out = &synthetic->records;
     pid_t parent = thread->tid == thread->pid ? thread->parent_pid : thread->pid;
     size_t start = encode_record_start(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
     encode_u32(out, (uint32_t)thread->pid);
@@ -38,13 +38,14 @@ static void make_up_thread(struct made_up *made_up, const struct proc_thread *th
     encode_u32(out, (uint32_t)thread->tid);
     encode_u32(out, (uint32_t)parent);
     encode_u64(out, 0);
-    end_record(made_up, start, 0);
-    make_up_name(made_up, thread->pid, thread->tid, thread->name);
+    end_record(synthetic, start, 0);
+    synthesize_name(synthetic, thread->pid, thread->tid, thread->name);
 }
 
-static void make_up_mapping(struct made_up *made_up, pid_t pid, const struct proc_mapping *mapping)
+static void synthesize_mapping(struct synthetic *synthetic, pid_t pid,
+                               const struct proc_mapping *mapping)
 {
-    struct out *out = &made_up->records;
+    struct out *out = &synthetic->records;
     uint16_t misc = pid == KERNEL_PID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     if (!(mapping->protection & PROT_EXEC))
         misc |= PERF_RECORD_MISC_MMAP_DATA;
@@ -63,11 +64,11 @@ static void make_up_mapping(struct made_up *made_up, pid_t pid, const struct pro
     encode_text(out, !*mapping->path                     ? "//anon"
                      : strlen(mapping->path) >= PATH_MAX ? "//toolong"
                                                          : mapping->path);
-    end_record(made_up, start, 0);
+    end_record(synthetic, start, 0);
 }
 
 struct mapper {
-    struct made_up *made_up;
+    struct synthetic *synthetic;
     pid_t pid;
     size_t seen;
 };
@@ -76,26 +77,26 @@ static struct error *visit_mapping(void *context, const struct proc_mapping *map
 {
     struct mapper *mapper = context;
     mapper->seen++;
-    if (mapping->protection & PROT_EXEC || mapper->made_up->with_data_mappings)
-        make_up_mapping(mapper->made_up, mapper->pid, mapping);
+    if (mapping->protection & PROT_EXEC || mapper->synthetic->with_data_mappings)
+        synthesize_mapping(mapper->synthetic, mapper->pid, mapping);
     return NULL;
 }
 
-struct error *make_up_process(struct made_up *made_up, pid_t pid)
+struct error *synthesize_process(struct synthetic *synthetic, pid_t pid)
 {
     AUTO_VECTOR pid_vector tids = {0};
-    struct mapper mapper = {made_up, pid, 0};
+    struct mapper mapper = {synthetic, pid, 0};
     TRY(proc_list_threads(pid, &tids));
     VECTOR_EACH (tid, &tids) {
         struct proc_thread thread;
         if (!proc_read_thread(*tid, &thread))
             continue;
-        make_up_thread(made_up, &thread);
+        synthesize_thread(synthetic, &thread);
         /* A first thread that has exited lists no mappings; the others still do. */
         if (!mapper.seen && !thread.is_kernel_thread)
             TRY(proc_visit_mappings(*tid, visit_mapping, &mapper));
     }
-    return out_flush(&made_up->records);
+    return out_flush(&synthetic->records);
 }
 
 static struct error *end_before_module(void *context, const struct proc_module *module)
@@ -106,18 +107,18 @@ static struct error *end_before_module(void *context, const struct proc_module *
     return NULL;
 }
 
-static struct error *visit_module(void *made_up, const struct proc_module *module)
+static struct error *visit_module(void *synthetic, const struct proc_module *module)
 {
     char name[NAME_MAX];
     snprintf(name, sizeof(name), "[%s]", module->name);
     struct proc_mapping mapping = {
         .start = module->start, .length = module->size, .protection = PROT_EXEC, .path = name};
     if (module->start)
-        make_up_mapping(made_up, KERNEL_PID, &mapping);
+        synthesize_mapping(synthetic, KERNEL_PID, &mapping);
     return NULL;
 }
 
-struct error *make_up_kernel(struct made_up *made_up, bool *is_hidden)
+struct error *synthesize_kernel(struct synthetic *synthetic, bool *is_hidden)
 {
     struct kernel_text text;
     *is_hidden = !proc_find_kernel_text(&text);
@@ -134,14 +135,14 @@ struct error *make_up_kernel(struct made_up *made_up, bool *is_hidden)
         .path = name,
     };
     TRY(proc_visit_modules(end_before_module, &kernel));
-    make_up_mapping(made_up, KERNEL_PID, &kernel);
-    TRY(proc_visit_modules(visit_module, made_up));
-    return out_flush(&made_up->records);
+    synthesize_mapping(synthetic, KERNEL_PID, &kernel);
+    TRY(proc_visit_modules(visit_module, synthetic));
+    return out_flush(&synthetic->records);
 }
 
-void make_up_total_loss(struct made_up *made_up, uint64_t id, uint64_t lost)
+void synthesize_total_loss(struct synthetic *synthetic, uint64_t id, uint64_t lost)
 {
-    size_t start = encode_record_start(&made_up->records, PERF_RECORD_LOST_SAMPLES, 0);
-    encode_u64(&made_up->records, lost);
-    end_record(made_up, start, id);
+    size_t start = encode_record_start(&synthetic->records, PERF_RECORD_LOST_SAMPLES, 0);
+    encode_u64(&synthetic->records, lost);
+    end_record(synthetic, start, id);
 }

@@ -1,4 +1,4 @@
-#include "profilers/record/recording.h"
+#include "profilers/record/results.h"
 
 #include "base/escape.h"
 #include "base/new_file.h"
@@ -6,17 +6,17 @@
 #include "output/quality.h"
 #include "output/result_files.h"
 
-void recording_write_line(const struct recording *recording, struct out *out)
+void record_results_write_line(const struct record_results *results, struct out *out)
 {
     out_string(out, "assay: recorded ");
-    out_grouped(out, recording->outcome.samples);
-    out_string(out, recording->outcome.samples == 1 ? " sample (" : " samples (");
-    out_size(out, recording->outcome.size);
+    out_grouped(out, results->outcome.samples);
+    out_string(out, results->outcome.samples == 1 ? " sample (" : " samples (");
+    out_size(out, results->outcome.size);
     out_string(out, ") to ");
-    escape_terminal(out, recording->shown_path);
-    out_string(out, recording->shortfall.lost ? "; " : "; nothing");
-    if (recording->shortfall.lost)
-        out_grouped(out, recording->shortfall.lost);
+    escape_terminal(out, results->shown_path);
+    out_string(out, results->shortfall.lost ? "; " : "; nothing");
+    if (results->shortfall.lost)
+        out_grouped(out, results->shortfall.lost);
     out_string(out, " lost\n");
 }
 
@@ -55,11 +55,11 @@ static struct error *add_figures(const struct profile *profile, struct profiler_
     return NULL;
 }
 
-static void write_json(const struct recording *recording, const struct profile *profile,
+static void write_json(const struct record_results *results, const struct profile *profile,
                        struct json_writer *json)
 {
-    json_put_u64(json, "bytes", recording->outcome.size);
-    json_put_u64(json, "late_ticks", recording->shortfall.late_ticks);
+    json_put_u64(json, "bytes", results->outcome.size);
+    json_put_u64(json, "late_ticks", results->shortfall.late_ticks);
     json_open_array(json, "events");
     VECTOR_EACH (event, &profile->events) {
         json_open_object(json, NULL);
@@ -74,30 +74,30 @@ static void write_json(const struct recording *recording, const struct profile *
     json_close_object(json);
 }
 
-struct error *recording_report(const struct recording *recording,
-                               const struct profiler_setting *setting,
-                               struct profiler_report *report)
+struct error *record_results_write(const struct record_results *results,
+                                   const struct profiler_setting *setting,
+                                   struct profiler_report *report)
 {
     struct result_files_request request = {
         .folder = setting->folder,
         .recording = {.format = SOURCE_PERF_DATA,
-                      .path = recording->path,
+                      .path = results->path,
                       .symbol_store = setting->symbol_store,
                       .rank = NO_RANK,
                       .phases = report->phases,
                       .phase_count = report->phase_count},
-        .symbol_paths = recording->symbol_paths,
-        .catalog = recording->catalog,
-        .start_time = recording->start_time,
-        .stop_time = recording->stop_time,
-        .why_no_kernel = recording->why_no_kernel,
+        .symbol_paths = results->symbol_paths,
+        .catalog = results->catalog,
+        .start_time = results->start_time,
+        .stop_time = results->stop_time,
+        .why_no_kernel = results->why_no_kernel,
         .notices = setting->notices,
     };
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(result_files_write(&request, &profile));
     TRY(add_figures(&profile, report));
     if (report->json)
-        write_json(recording, &profile, report->json);
+        write_json(results, &profile, report->json);
     TRY(profile_write_summary(&profile, report->style, report->summary));
-    return recording->has_raw_samples ? write_events(&request) : NULL;
+    return results->has_raw_samples ? write_events(&request) : NULL;
 }

@@ -11,7 +11,7 @@ struct derived_figure {
     bool is_percent;
 };
 
-struct sheet_row {
+struct count_row {
     const struct event_spec *event;
     struct counter_check check;
     struct count count; /* the mean of the runs that counted it */
@@ -21,8 +21,8 @@ struct sheet_row {
     struct derived_figure derived;
 };
 
-struct sheet {
-    struct sheet_row *rows;
+struct count_table {
+    struct count_row *rows;
     size_t row_count;
     const struct count *counts; /* a count for each row, run after run */
     size_t run_count;
@@ -30,10 +30,11 @@ struct sheet {
 };
 
 /* `counts` is borrowed. */
-MUST_CHECK struct error *sheet_init(struct sheet *sheet, const struct event_list *list,
-                                    const struct counter_check *checks, const struct count *counts,
-                                    size_t run_count, int64_t elapsed_ns);
-void sheet_deinit(struct sheet *sheet);
+MUST_CHECK struct error *count_table_init(struct count_table *table, const struct event_list *list,
+                                          const struct counter_check *checks,
+                                          const struct count *counts, size_t run_count,
+                                          int64_t elapsed_ns);
+void count_table_deinit(struct count_table *table);
 
 /* The standard error of a mean, as a percentage of it. */
 double error_percent(double mean, double deviation, size_t count);

@@ -1,11 +1,11 @@
 /* What the stat profiler has counted, and where it goes: a stream or a result's folder. */
 #pragma once
 
+#include "profilers/stat/count_table.h"
 #include "profilers/stat/settings.h"
-#include "profilers/stat/sheet.h"
 
 /* Fill the first five members; the rest start zeroed. */
-struct ledger {
+struct stat_results {
     const struct stat_settings *settings;
     const struct profiler_setting *setting;
     const struct event_list *list;
@@ -19,12 +19,13 @@ struct ledger {
     int64_t last_interval_end;
 };
 
-void ledger_deinit(struct ledger *ledger);
+void stat_results_deinit(struct stat_results *results);
 
 /* Each takes a count for each event. Times are from the start of the run. */
-MUST_CHECK struct error *ledger_add_interval(struct ledger *ledger, const struct count *counts,
-                                             int64_t end_ns);
-MUST_CHECK struct error *ledger_add_run(struct ledger *ledger, const struct count *counts,
-                                        int64_t end_ns);
+MUST_CHECK struct error *stat_results_add_interval(struct stat_results *results,
+                                                   const struct count *counts, int64_t end_ns);
+MUST_CHECK struct error *stat_results_add_run(struct stat_results *results,
+                                              const struct count *counts, int64_t end_ns);
 
-MUST_CHECK struct error *ledger_report(struct ledger *ledger, struct profiler_report *report);
+MUST_CHECK struct error *stat_results_write(struct stat_results *results,
+                                            struct profiler_report *report);

@@ -1,4 +1,4 @@
-#include "profilers/trace/recording.h"
+#include "profilers/trace/output.h"
 
 #include <sys/utsname.h>
 
@@ -26,9 +26,9 @@ static struct error *describe_command(struct ctfw_trace *trace, const char *cons
     return ctfw_set_env(trace, "command", assay_text(out_text(&line)));
 }
 
-struct error *recording_create(const char *folder, const struct trace_settings *settings,
-                               const char *const *command, const struct target *target,
-                               struct ctfw_trace **trace)
+struct error *trace_output_create(const char *folder, const struct trace_settings *settings,
+                                  const char *const *command, const struct target *target,
+                                  struct ctfw_trace **trace)
 {
     struct ctfw_options options = {
         .is_private = true,
@@ -47,7 +47,7 @@ struct error *recording_create(const char *folder, const struct trace_settings *
     return command ? describe_command(*trace, command) : NULL;
 }
 
-struct ctfw_clock recording_clock(void)
+struct ctfw_clock trace_output_clock(void)
 {
     return (struct ctfw_clock){
         .offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns(),
@@ -55,7 +55,7 @@ struct ctfw_clock recording_clock(void)
     };
 }
 
-static void explain(struct recording_outcome *outcome, const struct trace_settings *settings,
+static void explain(struct trace_outcome *outcome, const struct trace_settings *settings,
                     const struct error *failure)
 {
     struct out *cause = &outcome->cause;
@@ -72,7 +72,7 @@ static void explain(struct recording_outcome *outcome, const struct trace_settin
         out_format(cause, "%s%.*s", cause->length ? "; " : "", CAUSE_LENGTH_MAX, failure->message);
 }
 
-static struct error *mark_closed(struct ctfw_trace *trace, struct recording_outcome *outcome)
+static struct error *mark_closed(struct ctfw_trace *trace, struct trace_outcome *outcome)
 {
     TRY(out_flush(&outcome->cause));
     if (outcome->cause.length)
@@ -85,8 +85,8 @@ static struct error *mark_closed(struct ctfw_trace *trace, struct recording_outc
     return ctfw_flush_trace(trace);
 }
 
-struct error *recording_seal(struct ctfw_trace *trace, const struct trace_settings *settings,
-                             const struct error *failure, struct recording_outcome *outcome)
+struct error *trace_output_seal(struct ctfw_trace *trace, const struct trace_settings *settings,
+                                const struct error *failure, struct trace_outcome *outcome)
 {
     struct error *error = ctfw_flush_trace(trace);
     outcome->totals = ctfw_totals(trace);

@@ -1,4 +1,4 @@
-#include "profilers/stat/sheet.h"
+#include "profilers/stat/count_table.h"
 
 #include <math.h>
 
@@ -12,13 +12,13 @@ double error_percent(double mean, double deviation, size_t count)
     return mean > 0 && count ? 100 * deviation / sqrt((double)count) / mean : 0;
 }
 
-static void average_runs(const struct sheet *sheet, size_t index, struct sheet_row *row)
+static void average_runs(const struct count_table *table, size_t index, struct count_row *row)
 {
     struct moments spread = {0};
     unsigned __int128 sum = 0;
     struct count mean = {.state = COUNT_COUNTED};
-    for (size_t run = 0; run < sheet->run_count; run++) {
-        const struct count *count = &sheet->counts[run * sheet->row_count + index];
+    for (size_t run = 0; run < table->run_count; run++) {
+        const struct count *count = &table->counts[run * table->row_count + index];
         row->count = *count;
         if (count->state != COUNT_COUNTED)
             continue;
@@ -40,18 +40,19 @@ static void average_runs(const struct sheet *sheet, size_t index, struct sheet_r
 }
 
 /* No figure is derived from a counter that is known to be wrong. */
-static bool is_usable(const struct sheet_row *row)
+static bool is_usable(const struct count_row *row)
 {
     return row->count.state == COUNT_COUNTED && row->check.trust != TRUST_WRONG;
 }
 
 /* The count of another event on the same core type and in the same modes, or 0. */
-static double partner_count(const struct sheet *sheet, const struct sheet_row *row, uint32_t config)
+static double partner_count(const struct count_table *table, const struct count_row *row,
+                            uint32_t config)
 {
     const struct perf_event_attr *own = &row->event->attr;
     uint64_t wanted = own->config >> CORE_TYPE_SHIFT << CORE_TYPE_SHIFT | config;
     double count = 0;
-    for (const struct sheet_row *other = sheet->rows; other < sheet->rows + sheet->row_count;
+    for (const struct count_row *other = table->rows; other < table->rows + table->row_count;
          other++) {
         const struct perf_event_attr *attr = &other->event->attr;
         bool fits = is_usable(other) && attr->type == own->type && attr->config == wanted &&
@@ -71,7 +72,8 @@ static struct derived_figure ratio(double part, double whole, const char *unit, 
     return (struct derived_figure){unit, part / whole * (is_percent ? 100 : 1), is_percent};
 }
 
-static struct derived_figure derive_ratio(const struct sheet *sheet, const struct sheet_row *row)
+static struct derived_figure derive_ratio(const struct count_table *table,
+                                          const struct count_row *row)
 {
     static const struct {
         uint32_t part;
@@ -87,16 +89,16 @@ static struct derived_figure derive_ratio(const struct sheet *sheet, const struc
     const struct perf_event_attr *attr = &row->event->attr;
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (is_hardware_event(attr, pairs[i].part))
-            return ratio(row->mean, partner_count(sheet, row, pairs[i].whole), pairs[i].unit,
+            return ratio(row->mean, partner_count(table, row, pairs[i].whole), pairs[i].unit,
                          pairs[i].part != PERF_COUNT_HW_INSTRUCTIONS);
     uint32_t miss = PERF_COUNT_HW_CACHE_RESULT_MISS << 16;
     if (attr->type == PERF_TYPE_HW_CACHE && (attr->config & miss))
-        return ratio(row->mean, partner_count(sheet, row, (uint32_t)attr->config & ~miss),
+        return ratio(row->mean, partner_count(table, row, (uint32_t)attr->config & ~miss),
                      "of all accesses", true);
     return (struct derived_figure){0};
 }
 
-static struct derived_figure derive_rate(const struct sheet_row *row, double cpu_ns)
+static struct derived_figure derive_rate(const struct count_row *row, double cpu_ns)
 {
     static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
     /* A core type's cycles fall in a part of the CPU time only. */
@@ -110,39 +112,39 @@ static struct derived_figure derive_rate(const struct sheet_row *row, double cpu
     return rate;
 }
 
-static void derive_figures(struct sheet *sheet)
+static void derive_figures(struct count_table *table)
 {
-    struct sheet_row *end = sheet->rows + sheet->row_count;
+    struct count_row *end = table->rows + table->row_count;
     double cpu_ns = 0;
-    for (const struct sheet_row *row = sheet->rows; row < end; row++)
+    for (const struct count_row *row = table->rows; row < end; row++)
         if (is_usable(row) && event_is_clock(&row->event->attr) && !row->event->is_one_core_type)
             cpu_ns = row->mean;
-    for (struct sheet_row *row = sheet->rows; row < end; row++) {
+    for (struct count_row *row = table->rows; row < end; row++) {
         if (!is_usable(row) || row->event->unit)
             continue;
         row->derived = event_is_clock(&row->event->attr)
-                           ? ratio(row->mean, (double)sheet->elapsed_ns, "CPUs utilized", false)
-                           : derive_ratio(sheet, row);
+                           ? ratio(row->mean, (double)table->elapsed_ns, "CPUs utilized", false)
+                           : derive_ratio(table, row);
         if (!row->derived.unit)
             row->derived = derive_rate(row, cpu_ns);
     }
 }
 
-struct error *sheet_init(struct sheet *sheet, const struct event_list *list,
-                         const struct counter_check *checks, const struct count *counts,
-                         size_t run_count, int64_t elapsed_ns)
+struct error *count_table_init(struct count_table *table, const struct event_list *list,
+                               const struct counter_check *checks, const struct count *counts,
+                               size_t run_count, int64_t elapsed_ns)
 {
-    *sheet = (struct sheet){NULL, list->events.count, counts, run_count, elapsed_ns};
-    TRY(ALLOCATE(sheet->rows, sheet->row_count));
-    for (size_t i = 0; i < sheet->row_count; i++) {
-        sheet->rows[i] = (struct sheet_row){.event = &list->events.items[i], .check = checks[i]};
-        average_runs(sheet, i, &sheet->rows[i]);
+    *table = (struct count_table){NULL, list->events.count, counts, run_count, elapsed_ns};
+    TRY(ALLOCATE(table->rows, table->row_count));
+    for (size_t i = 0; i < table->row_count; i++) {
+        table->rows[i] = (struct count_row){.event = &list->events.items[i], .check = checks[i]};
+        average_runs(table, i, &table->rows[i]);
     }
-    derive_figures(sheet);
+    derive_figures(table);
     return NULL;
 }
 
-void sheet_deinit(struct sheet *sheet)
+void count_table_deinit(struct count_table *table)
 {
-    free(TAKE(sheet->rows));
+    free(TAKE(table->rows));
 }

@@ -5,7 +5,7 @@
 #include "profilers/profiler.h"
 #include "profilers/record/shortfall.h"
 
-struct recording {
+struct record_results {
     const char *path;
     const char *shown_path;
     struct catalog *catalog; /* it holds on to the files that were mapped */
@@ -19,9 +19,9 @@ struct recording {
 };
 
 /* One line, from what was counted on the way. */
-void recording_write_line(const struct recording *recording, struct out *out);
+void record_results_write_line(const struct record_results *results, struct out *out);
 
 /* Writes the files of a result's folder, fills its symbol store, and fills `report`. */
-MUST_CHECK struct error *recording_report(const struct recording *recording,
-                                          const struct profiler_setting *setting,
-                                          struct profiler_report *report);
+MUST_CHECK struct error *record_results_write(const struct record_results *results,
+                                              const struct profiler_setting *setting,
+                                              struct profiler_report *report);
