@@ -215,7 +215,7 @@ static void judge_completeness(struct recording *recording)
 static struct error *refuse_counts(const struct recording *recording)
 {
     VECTOR_EACH (attr, &recording->attrs.attrs)
-        if ((*attr)->attr.sample_period)
+        if ((*attr)->attr.sample_period || (*attr)->attr.sample_type & ~PERF_SAMPLE_IDENTIFIER)
             return NULL;
     if (!recording->attrs.attrs.count)
         return NULL;
