@@ -9,17 +9,16 @@ enum ctf_fault ctf_delimit_rare_header(struct ctf_packet *packet, struct ctf_rec
 enum ctf_fault ctf_delimit_steps(const struct ctf_packet *packet, struct ctf_record *record,
                                  uint64_t first_run);
 
-static ALWAYS_INLINE uint64_t ctf_probe(const struct ctf_probe *probe, const uint8_t *data,
-                                        uint64_t at)
+static ALWAYS_INLINE uint64_t ctf_probe(const struct ctf_probe *probe, const uint8_t *header)
 {
-    return ctf_load_bits(data, at + probe->offset, probe->size, probe->is_big_endian);
+    return load_u64(header + probe->byte, UNLIKELY(probe->swap)) >> probe->shift & probe->mask;
 }
 
-/* The fixed layout of the header at `at`, or NULL if it needs interpreting. */
+/* The fixed layout of a header, or NULL if it needs interpreting. */
 static ALWAYS_INLINE const struct ctf_header_form *
-ctf_header_form(const struct ctf_stream_plan *stream, const uint8_t *data, uint64_t at)
+ctf_header_form(const struct ctf_stream_plan *stream, const uint8_t *header)
 {
-    uint64_t selector = stream->selector.size ? ctf_probe(&stream->selector, data, at) : 0;
+    uint64_t selector = ctf_probe(&stream->selector, header);
     for (size_t i = 0; i < stream->form_count; i++) {
         const struct ctf_range *range = &stream->forms[i].selected_by;
         if (LIKELY(selector - range->low <= range->high - range->low))
@@ -40,19 +39,19 @@ static ALWAYS_INLINE enum ctf_fault ctf_delimit(struct ctf_packet *packet,
                                                 struct ctf_record *record)
 {
     const struct ctf_stream_plan *stream = packet->plan;
-    const uint8_t *data = packet->data;
     uint64_t limit = packet->events_end;
     uint64_t start = record->start = ALIGN_UP(record->end, stream->header_alignment);
     if (UNLIKELY(start >= limit))
         return FAULT_NO_MORE_EVENTS;
 
-    const struct ctf_header_form *form = ctf_header_form(stream, data, start);
-    if (LIKELY(form && start + form->size <= limit)) {
-        if (form->clock.size)
-            packet->roles.clock = ctf_count_on(
-                packet->roles.clock, ctf_probe(&form->clock, data, start), form->clock.size);
-        record->plan = ctf_plan_of_id(stream, form->id.size ? ctf_probe(&form->id, data, start)
-                                                            : stream->usual_id);
+    const uint8_t *header = packet->data + start / 8;
+    const struct ctf_header_form *form = ctf_header_form(stream, header);
+    if (LIKELY(form && start % 8 == 0 && start + form->size <= limit)) {
+        /* As ctf_count_on(), and nothing if there is no timestamp. */
+        packet->roles.clock +=
+            (ctf_probe(&form->clock, header) - packet->roles.clock) & form->clock.mask;
+        record->plan =
+            ctf_plan_of_id(stream, form->id.mask ? ctf_probe(&form->id, header) : stream->usual_id);
         record->body = start + form->size;
     } else {
         enum ctf_fault fault = ctf_delimit_rare_header(packet, record);

@@ -198,12 +198,19 @@ static bool lay_out(struct form_builder *builder, const struct ctf_field *field)
         return true;
     }
 
-    struct ctf_probe probe = {(uint32_t)form->size, (uint8_t)field->size, field->is_big_endian};
+    uint64_t offset = form->size;
+    uint64_t reach = offset % 8 + field->size;
     form->size += field->size;
     if (!field->roles && !field->slot)
         return field->is_fixed;
-    if (field->kind != CTF_INTEGER || field->is_signed || field->has_reversed_bits)
+    if (field->kind != CTF_INTEGER || field->is_signed || field->has_reversed_bits || reach > 64)
         return false;
+    struct ctf_probe probe = {
+        .mask = UINT64_MAX >> (64 - field->size),
+        .byte = (uint32_t)(offset / 8),
+        .shift = (uint8_t)(field->is_big_endian ? 64 - reach : offset % 8),
+        .swap = field->is_big_endian != HOST_IS_BIG_ENDIAN,
+    };
     if (field->slot && !builder->has_variant) {
         builder->stream->selector = probe;
         builder->selector_slot = field->slot;
@@ -211,7 +218,7 @@ static bool lay_out(struct form_builder *builder, const struct ctf_field *field)
     if (field->roles & ROLE_BIT(ROLE_EVENT_CLASS))
         form->id = probe;
     if (field->roles & ROLE_BIT(ROLE_CLOCK)) {
-        if (form->clock.size)
+        if (form->clock.mask)
             return false;
         form->clock = probe;
     }

@@ -50,11 +50,12 @@ static inline const struct ctf_event_plan *ctf_plan_of_class(const struct event_
     return CONTAINER_OF(event_class, const struct ctf_event_plan, model);
 }
 
-/* An unsigned integer at a fixed place in an event's header. */
+/* An unsigned integer at a fixed place in an event's header, which one load can take. */
 struct ctf_probe {
-    uint32_t offset;
-    uint8_t size; /* 0 if there is none */
-    bool is_big_endian;
+    uint64_t mask; /* 0 if there is no such integer */
+    uint32_t byte;
+    uint8_t shift;
+    bool swap;
 };
 
 /* One fixed layout that an event's header can have, such as LTTng's compact one. */

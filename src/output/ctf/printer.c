@@ -5,7 +5,7 @@
 #include "output/ctf/debug_info.h"
 #include "output/ctf/fields.h"
 
-enum { PACKET_TEXT_MAX = 112, SHORT_PACKET_TEXT = 32 };
+enum { PACKET_TEXT_MAX = 112, SHORT_PACKET_TEXT = 32, PREFETCH_AHEAD = 4 };
 
 /* Each event shows its packet's context, so the text of a stream's latest is kept. */
 struct packet_text {
@@ -198,6 +198,10 @@ static struct error *write_lines(struct ctf_printer *printer, const struct ctf_r
     struct field_printer *fields = &printer->fields;
     struct error *error = NULL;
     for (size_t i = 0; i < count && !error && !fields->error; i++) {
+        if (i + PREFETCH_AHEAD < count) {
+            const struct ctf_record *later = &records[i + PREFETCH_AHEAD];
+            __builtin_prefetch(later->packet + later->body / 8);
+        }
         error = is_json ? write_json(printer, &records[i]) : write_text(printer, &records[i]);
         keep_text_small(fields);
     }
