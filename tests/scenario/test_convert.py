@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from made_recordings import FIELDS, RAW, Maker
 from support import (
     BUILD,
     assay,
@@ -109,6 +110,18 @@ def test_tracepoints_become_a_kernel_trace_beside_the_samples(workload, naming, 
     both = babeltrace("t").stdout
     assert len(re.findall(event, both)) == counts["sched:sched_switch"] > 0
     assert both.count(" cpu-clock:u: ") == counts["cpu-clock:u"] > 0
+
+
+def test_a_tracepoint_whose_fields_ctf_cannot_hold_becomes_a_sample():
+    maker = Maker(fields=FIELDS | RAW)
+    common = "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+    twins = "\tfield:int twin;\toffset:4;\tsize:4;\tsigned:0;\n" * 2
+    records = maker.tracing_data(f'name: e\nID: 7\nformat:\n{common}\n{twins}\nprint fmt: ""\n')
+    for time in 1, 2:
+        records += maker.sample(time, 0x1000 + time, tail=maker.pack("4I", 12, 7, 0, 0))
+    Path("made").write_bytes(maker.pipe(records, kind=2, config=7))
+    assert "without its fields" in assay("convert", "made", "--to", "ctf", "-o", "t").stderr
+    assert re.findall(r"made:e: .* ip = (\w+)", babeltrace("t").stdout) == ["0x1001", "0x1002"]
 
 
 def test_public_recordings_keep_their_counts():

@@ -146,6 +146,12 @@ def test_fields_may_be_named_as_keywords_are_with_or_without_their_underscore():
     assert assay("dump", "--no-delta", "t").stdout == babeltrace("t").stdout
 
 
+def test_a_channel_with_a_context_and_no_classes_is_readable():
+    context = "2 'n unsigned 8 'y sequence unsigned 8 'n"
+    assert not refusals(f"trace 1 0 't channel 'c 'main 0 0 0 0 {context} close")
+    assert payloads("t") == []
+
+
 def test_a_folder_with_files_is_left_alone():
     Path("t").mkdir()
     Path("t/metadata").write_text("precious")

@@ -191,7 +191,8 @@ static void write_channel(struct out *out, const struct ctfw_channel *channel)
     out_format(out, "\nstream {\n\tid = %" PRIu32 ";\n", channel->id);
     write_scope(out, "packet.context", ctfw_packet_context, clock, channel->packet_context);
     write_scope(out, "event.header", ctfw_event_header, clock, NULL);
-    if (channel->event_context->child_count)
+    /* babeltrace2 2.0 aborts on a sequence in the context of a channel with no event classes. */
+    if (channel->event_context->child_count && channel->events.count)
         write_scope(out, "event.context", NULL, clock, channel->event_context);
     out_string(out, "};\n");
 
