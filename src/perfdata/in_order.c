@@ -13,7 +13,7 @@
 #include "base/parallel.h"
 #include "perfdata/read/scan.h"
 
-enum { CHUNKS_AT_ONCE = 3, EVENTS_AT_ONCE = 64 };
+enum { CHUNKS_AT_ONCE = 3, EVENTS_AT_ONCE = 64, RUN_BITS = 32 };
 
 struct rank {
     int64_t order;
@@ -62,6 +62,11 @@ struct ordered_reader {
 
 static const struct rank after_all = {INT64_MAX, UINT64_MAX};
 
+static uint64_t place_of(size_t chunk)
+{
+    return (uint64_t)chunk << RUN_BITS;
+}
+
 static bool precedes(struct rank a, struct rank b)
 {
     return a.order != b.order ? a.order < b.order : a.place < b.place;
@@ -75,28 +80,32 @@ static struct error *open_chunk(const struct ordered_reader *reader, struct chun
     return NULL;
 }
 
-static struct error *measure_chunk(void *context, unsigned worker, size_t index)
+/* Leaves `*earliest` alone if the chunk has no events. */
+static struct error *scan_for_earliest(const struct ordered_reader *reader, size_t index,
+                                       struct rank *earliest)
 {
-    struct ordered_reader *reader = context;
-    if (worker == 0)
-        notice_progress(reader->recording->notices, "ordering", index, reader->queue.count);
-    const struct chunk *chunk = &reader->recording->chunks.items[index];
-    if (chunk->earliest != TIME_NOT_SEEN && !reader->with_sideband) {
-        bool has_events = chunk->has_samples && chunk->earliest <= reader->window.end;
-        reader->queue.items[index] =
-            has_events ? (struct rank){chunk->earliest, (uint64_t)index << 32} : after_all;
-        return NULL;
-    }
-    struct rank earliest = after_all;
     CLEANUP(chunk_scan_close) struct chunk_scan scan = {0};
     struct event events[EVENTS_AT_ONCE];
     TRY(open_chunk(reader, &scan, index));
     for (size_t count = 1; count;) {
         TRY(chunk_scan_next(&scan, reader->window, events, EVENTS_AT_ONCE, &count));
         for (size_t i = 0; i < count; i++)
-            earliest =
-                (struct rank){LESSER(earliest.order, events[i].order), (uint64_t)index << 32};
+            *earliest = (struct rank){LESSER(earliest->order, events[i].order), place_of(index)};
     }
+    return NULL;
+}
+
+static struct error *rank_chunk(void *context, unsigned worker, size_t index)
+{
+    struct ordered_reader *reader = context;
+    if (worker == 0)
+        notice_progress(reader->recording->notices, "ordering", index, reader->queue.count);
+    const struct chunk *chunk = &reader->recording->chunks.items[index];
+    struct rank earliest = after_all;
+    if (chunk->earliest == TIME_NOT_SEEN || reader->with_sideband)
+        TRY(scan_for_earliest(reader, index, &earliest));
+    else if (chunk->has_samples && chunk->earliest <= reader->window.end)
+        earliest = (struct rank){chunk->earliest, place_of(index)};
     reader->queue.items[index] = earliest;
     return NULL;
 }
@@ -111,7 +120,7 @@ static struct error *queue_chunks(struct ordered_reader *reader)
 {
     size_t count = reader->recording->chunks.count;
     TRY(VECTOR_EXTEND_TO(&reader->queue, count));
-    TRY(parallel_for(default_thread_count(), count, measure_chunk, reader));
+    TRY(parallel_for(default_thread_count(), count, rank_chunk, reader));
     notice_progress(reader->recording->notices, "ordering", 1, 1);
     VECTOR_SORT(&reader->queue, compare_ranks);
     while (reader->queue.count && !precedes(*VECTOR_LAST(&reader->queue), after_all))
@@ -177,7 +186,7 @@ static struct error *load_chunk(const struct ordered_reader *reader, struct load
 {
     chunk_scan_close(&chunk->scan);
     chunk->events.count = 0;
-    TRY(open_chunk(reader, &chunk->scan, place >> 32));
+    TRY(open_chunk(reader, &chunk->scan, place >> RUN_BITS));
     for (size_t count = 1; count; chunk->events.count += count) {
         TRY(VECTOR_RESERVE(&chunk->events, EVENTS_AT_ONCE));
         TRY(chunk_scan_next(&chunk->scan, reader->window, chunk->events.items + chunk->events.count,

@@ -15,9 +15,9 @@ enum { DRAFTERS_MAX = 4 };
 
 /* A sample's context and payload, or a tracepoint's context. */
 struct draft {
-    uint32_t start; /* in its drafter's bytes */
+    size_t start; /* in its drafter's bytes */
+    size_t first_sighting;
     uint32_t size;
-    uint32_t first_sighting;
     uint32_t sighting_count;
     const char *procname; /* NULL for a tracepoint */
 };
@@ -63,9 +63,9 @@ static void conversion_deinit(struct conversion *conversion)
 
 static void keep_bytes(struct drafter *drafter, const uint8_t *end, struct draft *draft)
 {
-    draft->start = (uint32_t)drafter->bytes.count;
+    draft->start = drafter->bytes.count;
     drafter->bytes.count = (size_t)(end - drafter->bytes.items);
-    draft->size = (uint32_t)drafter->bytes.count - draft->start;
+    draft->size = (uint32_t)(drafter->bytes.count - draft->start);
 }
 
 static struct error *draft_sample(struct drafter *drafter, const struct event *sample,
@@ -75,9 +75,9 @@ static struct error *draft_sample(struct drafter *drafter, const struct event *s
     view_focus(drafter->view, sample->pid, sample->tid, sample->order);
     TRY(stack_of_event(drafter->walker, drafter->view, sample, &stack));
     draft->procname = view_thread_name(drafter->view) ?: "";
-    draft->first_sighting = (uint32_t)drafter->sightings.count;
+    draft->first_sighting = drafter->sightings.count;
     TRY(sight_binaries(drafter->view, sample, &stack, &drafter->sightings));
-    draft->sighting_count = (uint32_t)drafter->sightings.count - draft->first_sighting;
+    draft->sighting_count = (uint32_t)(drafter->sightings.count - draft->first_sighting);
 
     struct bytes name = {(const uint8_t *)draft->procname, strlen(draft->procname) + 1};
     TRY(VECTOR_RESERVE(&drafter->bytes, ctf_event_room(sample, stack.depth) + name.size));
@@ -122,6 +122,7 @@ static struct error *append_draft(struct conversion *conversion, struct drafter 
 {
     struct ctf_destination to;
     TRY(ctf_traces_place(&conversion->traces, event, &to));
+    /* Only now does it show that a tracepoint cannot be declared with its fields. */
     if (UNLIKELY(to.declared.sample && !draft->procname))
         TRY(draft_sample(drafter, event, draft));
     struct bytes drafted = {drafter->bytes.items + draft->start, draft->size};

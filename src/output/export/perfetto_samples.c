@@ -24,9 +24,8 @@ struct frame {
 
 void perfetto_samples_forget_places(struct perfetto_samples *samples)
 {
-    interner_deinit(&samples->places);
-    samples->places = (struct interner){0};
-    samples->frame_of_place.count = 0;
+    map_deinit(&samples->frame_of_place);
+    samples->frame_of_place = (struct map){0};
 }
 
 void perfetto_samples_deinit(struct perfetto_samples *samples)
@@ -35,8 +34,7 @@ void perfetto_samples_deinit(struct perfetto_samples *samples)
     interner_deinit(&samples->strings);
     interner_deinit(&samples->frames);
     interner_deinit(&samples->stacks);
-    interner_deinit(&samples->places);
-    VECTOR_FREE(&samples->frame_of_place);
+    map_deinit(&samples->frame_of_place);
     VECTOR_FREE(&samples->stack);
     map_deinit(&samples->sent);
     map_deinit(&samples->counts);
@@ -68,15 +66,16 @@ static struct error *name_frame(struct perfetto_samples *samples, struct locatio
 static struct error *frame_at(struct perfetto_samples *samples, struct location location,
                               uint32_t *id)
 {
-    const uint64_t key[] = {(uintptr_t)location.object, location.object ? location.offset : 0};
-    uint32_t place;
-    TRY(intern(&samples->places, key, sizeof(key), &place));
-    if (place < samples->frame_of_place.count) {
-        *id = samples->frame_of_place.items[place];
+    const struct symbol *symbol =
+        location.object ? object_symbol(location.object, location.offset) : NULL;
+    uint64_t place = symbol ? (uintptr_t)symbol : (uintptr_t)location.object;
+    const uint64_t *known = map_find(&samples->frame_of_place, place);
+    if (known) {
+        *id = (uint32_t)*known;
         return NULL;
     }
     TRY(name_frame(samples, location, id));
-    return VECTOR_PUSH(&samples->frame_of_place, *id);
+    return map_put(&samples->frame_of_place, place, *id);
 }
 
 static struct error *intern_stack(struct perfetto_samples *samples, struct view *view,

@@ -8,14 +8,13 @@
 
 /* Zeroed, it is ready. It lasts over all the recordings of a trace. */
 struct perfetto_samples {
-    struct interner events;  /* by name; each is a sequence */
-    struct interner strings; /* of paths and functions */
-    struct interner frames;  /* by two strings */
-    struct interner stacks;  /* by frames, outermost first */
-    struct interner places;  /* by object and offset, in the current recording */
-    VECTOR(uint32_t) frame_of_place;
-    struct map sent;   /* by sequence, kind and id */
-    struct map counts; /* by sequence and CPU: the periods so far */
+    struct interner events;    /* by name; each is a sequence */
+    struct interner strings;   /* of paths and functions */
+    struct interner frames;    /* by two strings */
+    struct interner stacks;    /* by frames, outermost first */
+    struct map frame_of_place; /* by symbol, or else object, of the current recording */
+    struct map sent;           /* by sequence, kind and id */
+    struct map counts;         /* by sequence and CPU: the periods so far */
     VECTOR(uint32_t) stack;
     struct out name;
 };

@@ -4,7 +4,7 @@
 #include "output/perf/printer.h"
 #include "perfdata/sample.h"
 
-static void put_address(const char *key, uint64_t address, struct out *out)
+static void write_address(const char *key, uint64_t address, struct out *out)
 {
     out_string(out, key);
     out_string(out, "\"0x");
@@ -12,7 +12,7 @@ static void put_address(const char *key, uint64_t address, struct out *out)
     out_char(out, '"');
 }
 
-static void put_number(bool is_shown, const char *key, int64_t value, struct out *out)
+static void write_number(bool is_shown, const char *key, int64_t value, struct out *out)
 {
     if (!is_shown)
         return;
@@ -38,14 +38,14 @@ static struct error *write_places(struct perf_printer *printer, const struct eve
 {
     uint32_t variant = FORM_JSON | WITH_SYMBOL | (place_flags(fields) & WITH_SOURCE);
     struct stack stack;
-    put_address(",\"ip\":", event->ip, out);
+    write_address(",\"ip\":", event->ip, out);
     TRY(write_place(printer, event->mode, event->ip, variant, out));
     if (!(fields & SHOW_STACK))
         return NULL;
     TRY(shown_stack(printer, event, &stack));
     out_string(out, ",\"stack\":[");
     for (size_t i = 0; i < stack.depth; i++) {
-        put_address(i ? ",{\"ip\":" : "{\"ip\":", stack.frames[i].address, out);
+        write_address(i ? ",{\"ip\":" : "{\"ip\":", stack.frames[i].address, out);
         TRY(write_frame_place(printer, event, &stack.frames[i], variant, out));
         out_char(out, '}');
     }
@@ -58,13 +58,13 @@ static void write_branches(const struct event *event, struct out *out)
     out_string(out, ",\"branches\":[");
     for (uint32_t i = 0; i < event->branch_count; i++) {
         const struct branch *branch = &event->branches[i];
-        put_address(i ? ",{\"from\":" : "{\"from\":", branch->from, out);
-        put_address(",\"to\":", branch->to, out);
+        write_address(i ? ",{\"from\":" : "{\"from\":", branch->from, out);
+        write_address(",\"to\":", branch->to, out);
         if (branch->flags & 3)
             out_string(out,
                        branch->flags & 1 ? ",\"mispredicted\":true" : ",\"mispredicted\":false");
         int64_t cycles = (int64_t)(branch->flags >> 4 & 0xffff);
-        put_number(cycles, ",\"cycles\":", cycles, out);
+        write_number(cycles, ",\"cycles\":", cycles, out);
         out_char(out, '}');
     }
     out_char(out, ']');
@@ -76,24 +76,24 @@ struct error *write_sample_json(struct perf_printer *printer, const struct event
     const struct class_layout *layout = &printer->setup->layouts[event->event_class->index];
     const char *comm = view_thread_name(printer->places.view);
     unsigned fields = layout->fields;
-    put_number(true, "{\"schema\":", JSON_SCHEMA, out);
-    put_number(fields & SHOW_TIME, ",\"time\":", event->time, out);
+    write_number(true, "{\"schema\":", JSON_SCHEMA, out);
+    write_number(fields & SHOW_TIME, ",\"time\":", event->time, out);
     if (fields & SHOW_EVENT)
         out_bytes(out, layout->name.data, layout->name.size);
     if (fields & SHOW_COMM && comm) {
         out_string(out, ",\"comm\":");
         name_texts_write(&printer->names, comm, PLAIN_NAME, out);
     }
-    put_number(fields & SHOW_PID, ",\"pid\":", event->pid, out);
-    put_number(fields & SHOW_TID, ",\"tid\":", event->tid, out);
-    put_number(fields & SHOW_CPU, ",\"cpu\":", event->cpu, out);
-    put_number(fields & SHOW_PERIOD, ",\"period\":", (int64_t)event->period, out);
+    write_number(fields & SHOW_PID, ",\"pid\":", event->pid, out);
+    write_number(fields & SHOW_TID, ",\"tid\":", event->tid, out);
+    write_number(fields & SHOW_CPU, ",\"cpu\":", event->cpu, out);
+    write_number(fields & SHOW_PERIOD, ",\"period\":", (int64_t)event->period, out);
     if (fields & SHOW_TRACE)
         write_fields(layout->format.tracepoint, event->payload, out);
     if (fields & SHOW_ADDR)
-        put_address(",\"addr\":", sample_details_of(event).address, out);
+        write_address(",\"addr\":", sample_details_of(event).address, out);
     if (fields & SHOW_WEIGHT)
-        put_number(true, ",\"weight\":", (int64_t)sample_details_of(event).weight, out);
+        write_number(true, ",\"weight\":", (int64_t)sample_details_of(event).weight, out);
     if (fields & SHOW_IP)
         TRY(write_places(printer, event, fields, out));
     if (fields & SHOW_BRANCHES)
