@@ -143,6 +143,8 @@ REFUSED = {
         "two clocks in one stream, c and d, are not supported",
     ),
     "1.8 C.1.5": (bare_tsdl("u8 a[0x];"), "a number is malformed"),
+    "1.8 C.1.5 a character": (bare_tsdl("enum : u8 { a = 'x' } e;"), "are not supported"),
+    "1.8 C.2": (bare_tsdl("u8 a[(5)];"), "are not supported"),
     "2 5": (ctf2({"type": "trace-class"}, {"type": "trace-class"}), "a trace class already"),
     "2 5.1": (bare_ctf2(v={**BYTE, "extensions": {"x": {"zigzag": 1}}}), "extensions of x"),
     "2 5.3.1 a signed length": (bare_ctf2(n=SIGNED, a=array(BYTE, "n")), "must be an unsigned"),
@@ -186,6 +188,7 @@ ABSENT_LENGTHS = {
     "1.8 7.3.2": bare_tsdl(
         "enum : u8 { off, on } k; variant <k> { struct {} off; u8 on; } v; u8 a[v.on];"
     ),
+    "2 6.4.2 in a variant": bare_ctf2(k=BYTE, v=options(structure(), BYTE), a=array(BYTE, "v")),
     "2 6.4.2": bare_ctf2(k=BOOLEAN, v=optional(BYTE, "k"), a=array(BYTE, "v")),
 }
 

@@ -20,10 +20,12 @@ static bool descend(struct search *search, struct ctf_field *field, const char *
 
 static bool reach(struct search *search, struct ctf_field *field)
 {
+    if (field->kind != CTF_INTEGER && field->kind != CTF_VARINT && field->kind != CTF_BOOLEAN)
+        return false;
     search->target = field;
     if (search->assigns)
         field->slot = search->slot;
-    return field->kind == CTF_INTEGER || field->kind == CTF_VARINT || field->kind == CTF_BOOLEAN;
+    return true;
 }
 
 /* Only what is decoded earlier counts: finished children, and the one that holds the asker. */
@@ -61,11 +63,12 @@ static bool descend(struct search *search, struct ctf_field *field, const char *
     }
     if (field->kind == CTF_ARRAY)
         return false;
+    uint32_t found = 0;
     search->resolver->steps += field->child_count;
     for (uint32_t i = 0; i < field->child_count; i++)
-        if (!descend(search, &field->children[i], path))
-            return false;
-    return field->child_count > 0;
+        found += descend(search, &field->children[i], path);
+    search->may_be_absent |= found < field->child_count;
+    return found > 0;
 }
 
 /* CTF 2 says how far out to start. TSDL looks ever further. */

@@ -255,7 +255,11 @@ uint64_t tsdl_number(struct lexer *lexer)
     bool is_negative = tsdl_accept(lexer, "-");
     if (!is_negative)
         tsdl_accept(lexer, "+");
-    if (lexer->token.kind != TOKEN_NUMBER) {
+    const struct token *token = &lexer->token;
+    if (token_is(token, "(") || (token->kind == TOKEN_STRING && token->text[-1] == '\''))
+        TSDL_FAIL(lexer, token->line,
+                  "parentheses and character constants are not supported: write a plain number");
+    if (token->kind != TOKEN_NUMBER) {
         tsdl_fail_expecting(lexer, "a number");
         return 0;
     }
