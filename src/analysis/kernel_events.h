@@ -43,8 +43,8 @@ struct kernel_event {
     struct kernel_thread next;
     enum leaving leaving;
     int64_t number; /* of the system call, interrupt or softirq; or NO_NUMBER */
-    const char
-        *name; /* or NULL. It lasts as long as the recogniser, and equal names are one pointer. */
+    /* Or NULL. It lasts as long as the recogniser, and equal names are one pointer. */
+    const char *name;
     int64_t result;
 };
 

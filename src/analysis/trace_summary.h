@@ -1,5 +1,4 @@
-/* What a kernel trace tells: events, system calls, threads' time and interrupts. Times are in ns.
- */
+/* What a kernel trace tells: events, system calls, threads' time and interrupts, in ns. */
 #pragma once
 
 #include "analysis/durations.h"

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ctf/thread_names.h"
 
 enum meaning {
     MEANS_NOTHING,
@@ -14,22 +15,15 @@ enum meaning {
     MEANS_THREAD_NAME,
 };
 
-/* Where an event says what a thread is called. */
-struct name_source {
-    const struct ctf_member *name; /* or NULL */
-    const struct ctf_member *tid;  /* NULL for the event's own thread */
-    bool is_path;                  /* of the program that the thread has begun to run */
-};
-
 struct class_interest {
     enum meaning meaning;
-    struct name_source names[2];
+    struct ctf_name_source names[CTF_NAME_SOURCES_MAX];
 };
 
 struct clue {
     struct ctf_record record;
     enum meaning meaning;
-    const struct name_source *name;
+    const struct ctf_name_source *name;
     size_t place; /* breaks ties in time */
 };
 
@@ -64,15 +58,9 @@ static enum meaning meaning_of(const char *name)
     return MEANS_NOTHING;
 }
 
-static const struct ctf_member *member_named(const struct ctf_event_plan *plan, const char *name)
-{
-    int field = event_class_find_field(&plan->model, name);
-    return field < 0 ? NULL : &plan->members[field];
-}
-
 static struct value value_named(const struct ctf_record *record, const char *name)
 {
-    const struct ctf_member *member = member_named(record->plan, name);
+    const struct ctf_member *member = ctf_member_named(record->plan, name);
     return member ? ctf_record_value(record, member) : (struct value){VALUE_ABSENT};
 }
 
@@ -83,53 +71,21 @@ static uint64_t number_named(const struct ctf_record *record, const char *name, 
                                                                       : otherwise;
 }
 
-static struct bytes bytes_of(struct value value)
-{
-    return value.kind >= VALUE_TEXT ? value.bytes : (struct bytes){(const uint8_t *)"", 0};
-}
-
 static struct error *text_named(struct search *search, const struct ctf_record *record,
                                 const char *name, const char **text)
 {
-    struct bytes bytes = bytes_of(value_named(record, name));
+    struct bytes bytes = ctf_value_bytes(value_named(record, name));
     return ALLOCATED(*text = arena_copy(&search->index->storage, bytes.data, bytes.size));
-}
-
-static int32_t pid_of(const struct ctf_record *record)
-{
-    return (int32_t)ctf_record_known(record, KNOWN_PID, 0);
-}
-
-static int32_t tid_of(const struct ctf_record *record)
-{
-    return (int32_t)ctf_record_known(record, KNOWN_TID, (uint64_t)pid_of(record));
-}
-
-static int32_t named_tid(const struct ctf_record *record, const struct name_source *source)
-{
-    return source->tid ? (int32_t)ctf_record_value(record, source->tid).unsigned_value
-                       : tid_of(record);
-}
-
-static struct bytes thread_name(const struct ctf_record *record, const struct name_source *source)
-{
-    enum { KERNEL_NAME_MAX = 15 };
-    struct bytes name = bytes_of(ctf_record_value(record, source->name));
-    if (!source->is_path || !name.size)
-        return name;
-    const uint8_t *slash = memrchr(name.data, '/', name.size);
-    size_t start = slash ? (size_t)(slash + 1 - name.data) : 0;
-    return (struct bytes){name.data + start, LESSER(name.size - start, KERNEL_NAME_MAX)};
 }
 
 /* Every event may carry its thread's name, so only one that differs from the last is news. */
 static struct error *is_new_name(struct map *names, const struct ctf_record *record,
-                                 const struct name_source *source, bool *is_new)
+                                 const struct ctf_name_source *source, bool *is_new)
 {
-    struct bytes name = thread_name(record, source);
+    struct bytes name = ctf_thread_name(record, source);
     uint64_t hash = hash_bytes(name.data, name.size) | 1;
     uint64_t *known;
-    TRY(map_slot(names, (uint32_t)named_tid(record, source), &known));
+    TRY(map_slot(names, (uint32_t)ctf_named_tid(record, source), &known));
     *is_new = *known != hash;
     *known = hash;
     return NULL;
@@ -186,7 +142,7 @@ static struct error *add_load(struct search *search, const struct ctf_record *re
     /* Where it does not say, only a program that is linked to its address lies this low. */
     enum { FIXED_PROGRAMS_END = 0x10000000 };
     struct mapping *mapping = &change->mapping;
-    bool is_old = member_named(record->plan, "sopath");
+    bool is_old = ctf_member_named(record->plan, "sopath");
     bool is_pic = number_named(record, "is_pic", !is_old || mapping->start > FIXED_PROGRAMS_END);
     change->kind = CHANGE_MAP;
     TRY(text_named(search, record, is_old ? "sopath" : "path", &change->name));
@@ -215,16 +171,16 @@ static struct error *amend_load(struct search *search, const struct clue *clue,
         mapping->debug_link_crc = (uint32_t)number_named(&clue->record, "crc", 0);
         return text_named(search, &clue->record, "filename", &mapping->debug_link);
     }
-    struct bytes id = bytes_of(value_named(&clue->record, "build_id"));
+    struct bytes id = ctf_value_bytes(value_named(&clue->record, "build_id"));
     mapping->build_id = build_id_from(id.data, id.size);
     return NULL;
 }
 
 static struct error *add_name(struct search *search, const struct clue *clue, struct change *change)
 {
-    struct bytes name = thread_name(&clue->record, clue->name);
+    struct bytes name = ctf_thread_name(&clue->record, clue->name);
     change->kind = CHANGE_NAME;
-    change->tid = named_tid(&clue->record, clue->name);
+    change->tid = ctf_named_tid(&clue->record, clue->name);
     if (clue->name->tid)
         change->pid = UNKNOWN_ID; /* kernel events seldom tell the process */
     TRY(ALLOCATED(change->name = arena_copy(&search->index->storage, name.data, name.size)));
@@ -236,8 +192,8 @@ static struct error *add_change(struct search *search, const struct clue *clue)
     const struct ctf_record *record = &clue->record;
     struct change change = {
         .order = record->order,
-        .pid = pid_of(record),
-        .tid = tid_of(record),
+        .pid = ctf_record_pid(record),
+        .tid = ctf_record_tid(record),
         .mapping.start = number_named(record, "baddr", 0),
     };
     switch (clue->meaning) {
@@ -272,58 +228,19 @@ static struct error *add_changes(struct search *search)
     return NULL;
 }
 
-/* The kernel's own events call a thread's id its pid, and LTTng's call it its tid. */
-static void find_kernel_names(const struct ctf_event_plan *plan, struct class_interest *interest)
-{
-    static const struct {
-        const char *event, *name, *tid, *pid;
-    } rules[] = {
-        {"sched_switch", "prev_comm", "prev_tid", "prev_pid"},
-        {"sched_switch", "next_comm", "next_tid", "next_pid"},
-        {"sched_process_fork", "child_comm", "child_tid", "child_pid"},
-        {"sched_process_exec", "filename", "tid", "pid"},
-        {"task_newtask", "comm", "tid", "pid"},
-        {"task_rename", "newcomm", "tid", "pid"},
-        {"lttng_statedump_process_state", "name", "tid", "pid"},
-    };
-    const char *colon = strchr(plan->model.name, ':');
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (!text_equal(rules[i].event, colon ? colon + 1 : plan->model.name))
-            continue;
-        struct name_source source = {
-            member_named(plan, rules[i].name),
-            member_named(plan, rules[i].tid) ?: member_named(plan, rules[i].pid),
-            text_equal(rules[i].name, "filename"),
-        };
-        if (source.name && source.tid)
-            interest->names[count++] = source;
-    }
-}
-
-/* Without these an exec goes unseen, and a thread would keep the name of its parent's program. */
-static bool shows_renaming(const struct source *source)
-{
-    for (uint32_t i = 0; i < source->class_count; i++)
-        if (ends_with(source->classes[i]->name, "sched_process_exec") ||
-            ends_with(source->classes[i]->name, "task_rename"))
-            return true;
-    return false;
-}
-
 static bool find_interests(struct search *search)
 {
     const struct source *source = &search->index->source;
     bool has_any = false;
-    bool has_kernel_names = shows_renaming(source);
+    bool has_kernel_names = ctf_shows_renaming(source);
     for (uint32_t i = 0; i < source->class_count; i++) {
         const struct ctf_event_plan *plan = ctf_plan_of_class(source->classes[i]);
         struct class_interest *interest = &search->interests[i];
         if (plan->known[KNOWN_PID])
             *interest = (struct class_interest){meaning_of(plan->model.name),
-                                                {{member_named(plan, "procname")}}};
+                                                {{ctf_member_named(plan, "procname")}}};
         if (has_kernel_names && !interest->names[0].name)
-            find_kernel_names(plan, interest);
+            ctf_find_kernel_names(plan, interest->names);
         has_any |= interest->meaning || interest->names[0].name;
     }
     return has_any;

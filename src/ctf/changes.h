@@ -1,4 +1,4 @@
-/* What LTTng-UST's state dump, library events and process names say about processes. */
+/* What a trace says about processes: LTTng-UST's state dump and libraries, and threads' names. */
 #pragma once
 
 #include "ctf/cursor.h"

@@ -50,6 +50,14 @@ static inline const struct ctf_event_plan *ctf_plan_of_class(const struct event_
     return CONTAINER_OF(event_class, const struct ctf_event_plan, model);
 }
 
+/* NULL if the event has no such member. */
+static inline const struct ctf_member *ctf_member_named(const struct ctf_event_plan *plan,
+                                                        const char *name)
+{
+    int field = event_class_find_field(&plan->model, name);
+    return field < 0 ? NULL : &plan->members[field];
+}
+
 /* An unsigned integer at a fixed place in an event's header, which one load can take. */
 struct ctf_probe {
     uint64_t mask; /* 0 if there is no such integer */
@@ -90,6 +98,8 @@ struct ctf_plan {
 /* The caller sets each event class's `index` and `read_field`. */
 MUST_CHECK struct error *ctf_plan_init(struct ctf_plan *plan, const struct ctf_schema *schema);
 void ctf_plan_deinit(struct ctf_plan *plan);
+/* The part of ctf_plan_init() that sets a stream's `header_alignment`, `selector` and `forms`. */
+void ctf_plan_header(struct ctf_stream_plan *stream);
 
 static inline const struct ctf_event_plan *ctf_plan_of_id(const struct ctf_stream_plan *stream,
                                                           uint64_t id)

@@ -53,6 +53,23 @@ static inline uint64_t ctf_record_known(const struct ctf_record *record, enum ct
     return ctf_load(member->field, record->packet, run + (uint64_t)member->offset);
 }
 
+static inline int32_t ctf_record_pid(const struct ctf_record *record)
+{
+    return (int32_t)ctf_record_known(record, KNOWN_PID, 0);
+}
+
+/* The process's id stands in for a thread's that was not recorded. */
+static inline int32_t ctf_record_tid(const struct ctf_record *record)
+{
+    return (int32_t)ctf_record_known(record, KNOWN_TID, (uint64_t)ctf_record_pid(record));
+}
+
+/* Empty unless the value is text or bytes. */
+static inline struct bytes ctf_value_bytes(struct value value)
+{
+    return value.kind >= VALUE_TEXT ? value.bytes : (struct bytes){(const uint8_t *)"", 0};
+}
+
 /* Fills an event that started zeroed, and may be filled again. It borrows the record. */
 void ctf_record_to_event(const struct ctf_record *record, struct event *event);
 /* The `read_field` of such events. */

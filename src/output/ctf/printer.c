@@ -134,7 +134,7 @@ static struct error *write_heading(struct ctf_printer *printer, const struct ctf
 
 static struct error *write_debug_info(struct ctf_printer *printer, const struct ctf_record *record)
 {
-    int32_t pid = (int32_t)ctf_record_known(record, KNOWN_PID, 0);
+    int32_t pid = ctf_record_pid(record);
     place_texts_focus(&printer->debug_info, pid, pid, record->order);
     return place_texts_write(&printer->debug_info, MODE_USER, ctf_record_known(record, KNOWN_IP, 0),
                              0, printer->fields.out);

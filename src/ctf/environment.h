@@ -1,0 +1,7 @@
+/* What traces say of themselves: their machine, their tracer, and what is missing from them. */
+#pragma once
+
+#include "ctf/index.h"
+
+/* Fills in the source's `machine`, and adds to its `gaps`. */
+void ctf_apply_environment(struct ctf_index *index);
