@@ -210,3 +210,10 @@ def test_names_in_a_recording_do_not_steer_what_convert_writes():
     before = files()
     assay("convert", "--to", "ctf", "-o", "out", source)
     assert files(but="out") == before
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_a_trap_in_the_folder_that_a_trace_would_replace(trap):
+    os.mkdir("folder")
+    TRAPS[trap]("folder/metadata")
+    assert "no trace wrote" in run_capped(ASSAY, "trace", "-o", "folder", "true", status=125).stderr

@@ -54,3 +54,15 @@ def test_the_number_of_polled_names():
 )
 def test_a_file_that_is_one_great_hole(name, start, phrase):
     assert phrase in warnings_for(name, start, size=200 << 30)
+
+
+def test_the_number_of_runs():
+    for flag in ("--iterations", "--warmup"):
+        assert (
+            "at most 100000" in run_capped(ASSAY, "run", flag, 100_001, "true", status=125).stderr
+        )
+
+
+def test_a_list_of_events_to_trace():
+    Path("list").write_text("#" * 2**20 + "\n")
+    assert "1 MB" in run_capped(ASSAY, "trace", "--events-from", "list", "true", status=125).stderr
