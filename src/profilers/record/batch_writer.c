@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "perfdata/sideband.h"
 #include "profilers/record/chains.h"
 #include "profilers/record/mapped_files.h"
 #include "profilers/record/off_cpu.h"
@@ -89,10 +88,8 @@ static void tally_record(struct record_tally *tally, struct record record, int64
 
 static struct error *write_other(struct batch_writer *writer, struct record record, int64_t time)
 {
-    struct change change;
-    if (writer->chains.timeline &&
-        change_decode(&writer->sampler->attrs, record, &change) == CHANGE_DECODED)
-        TRY(chain_maker_add_change(&writer->chains, change));
+    if (writer->chains.walker)
+        TRY(chain_maker_observe(&writer->chains, &writer->sampler->attrs, record));
     if (writer->sampler->plan->off_cpu_event != NO_EVENT)
         TRY(off_cpu_observe(&writer->off_cpu, record));
     tally_record(&writer->tally, record, time);

@@ -2,12 +2,12 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/sample.h"
+#include "perfdata/sideband.h"
 
 struct error *chain_maker_init(struct chain_maker *maker, struct catalog *catalog)
 {
     *maker = (struct chain_maker){0};
-    TRY(timeline_create(catalog, &maker->timeline));
-    TRY(view_create(maker->timeline, &maker->view));
+    TRY(live_spaces_init(&maker->spaces, catalog));
     return stack_walker_create(NULL, &maker->walker);
 }
 
@@ -15,19 +15,23 @@ void chain_maker_deinit(struct chain_maker *maker)
 {
     if (maker->walker)
         stack_walker_destroy(maker->walker);
-    if (maker->view)
-        view_destroy(maker->view);
-    if (maker->timeline)
-        timeline_destroy(maker->timeline);
+    live_spaces_deinit(&maker->spaces);
     out_deinit(&maker->sample);
     *maker = (struct chain_maker){0};
 }
 
-struct error *chain_maker_add_change(struct chain_maker *maker, struct change change)
+struct error *chain_maker_observe(struct chain_maker *maker, const struct attr_table *attrs,
+                                  struct record record)
 {
-    /* A thread can be preempted between timing a record and writing it. */
-    change.order = maker->latest_change = GREATER(change.order, maker->latest_change);
-    return timeline_add(maker->timeline, &change);
+    struct change change;
+    if (change_decode(attrs, record, &change) == CHANGE_DECODED)
+        return live_spaces_change(&maker->spaces, change);
+    if (record.type != PERF_RECORD_EXIT)
+        return NULL;
+    struct cursor body = record_body(record, false);
+    uint32_t pid = cursor_u32(&body);
+    cursor_u32(&body); /* its parent */
+    return cursor_u32(&body) == pid ? live_spaces_note_exit(&maker->spaces, (int32_t)pid) : NULL;
 }
 
 void attr_without_stack_copy(struct perf_event_attr *attr)
@@ -95,8 +99,8 @@ struct error *chain_maker_rewrite(struct chain_maker *maker, const struct perf_a
     out_bytes(out, sample->data, before);
     if (event.user.abi) {
         struct stack stack;
-        view_focus(maker->view, event.pid, event.tid, event.order);
-        TRY(stack_of_event(maker->walker, maker->view, &event, &stack));
+        view_focus(maker->spaces.view, event.pid, event.tid, event.order);
+        TRY(stack_of_event(maker->walker, maker->spaces.view, &event, &stack));
         encode_chain(out, &stack, (RECORD_SIZE_MAX - before - between) / sizeof(uint64_t) - 1);
     } else {
         out_bytes(out, details.chain_field.data, details.chain_field.size);

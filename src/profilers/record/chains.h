@@ -4,21 +4,21 @@
 #include "base/out.h"
 #include "perfdata/attrs.h"
 #include "process/stack.h"
+#include "profilers/record/live_spaces.h"
 
 /* A zeroed one holds nothing. */
 struct chain_maker {
-    struct timeline *timeline;
-    struct view *view;
+    struct live_spaces spaces;
     struct stack_walker *walker;
-    int64_t latest_change;
     struct out sample;
 };
 
 MUST_CHECK struct error *chain_maker_init(struct chain_maker *maker, struct catalog *catalog);
 void chain_maker_deinit(struct chain_maker *maker);
 
-/* Changes and samples come in order of time. */
-MUST_CHECK struct error *chain_maker_add_change(struct chain_maker *maker, struct change change);
+/* Learns from forks, mappings and exits. They and the samples come in order of time. */
+MUST_CHECK struct error *chain_maker_observe(struct chain_maker *maker,
+                                             const struct attr_table *attrs, struct record record);
 /* Points `sample` at the rewritten one, which lasts until the next call. */
 MUST_CHECK struct error *chain_maker_rewrite(struct chain_maker *maker,
                                              const struct perf_attr *attr, struct record *sample);
