@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "process/code_map.h"
 #include "symbols/demangle.h"
 #include "symbols/disassembler.h"
 
@@ -10,13 +11,13 @@ struct annotator {
     struct annotation *annotation;
     const struct profile_request *request;
     struct suggestions suggestions;
-    struct catalog *catalog; /* of the part being read */
+    struct code_map code; /* of the part being read */
     struct out text;
 };
 
 static void annotator_deinit(struct annotator *annotator)
 {
-    catalog_destroy(annotator->catalog);
+    code_map_deinit(&annotator->code);
     out_deinit(&annotator->text);
 }
 
@@ -227,10 +228,7 @@ static struct error *add_part(struct annotator *annotator, const struct input_pa
     struct annotation *annotation = annotator->annotation;
     struct profile_request request = *annotator->request;
     request.details = DETAIL_SYMBOLS | DETAIL_ADDRESSES;
-    request.symbol_paths.store = part->symbol_store;
-    catalog_destroy(TAKE(annotator->catalog));
-    TRY(catalog_create(&request.symbol_paths, request.notices, &annotator->catalog));
-    request.catalog = annotator->catalog;
+    request.code = &annotator->code;
     TRY(profile_build(&profile, part, 1, &request));
     gaps_add(&annotation->gaps, &profile.quality.gaps);
     TRY(annotation_keep(annotation, annotation->gaps.cause, &annotation->gaps.cause));
@@ -252,7 +250,7 @@ static struct error *add_part(struct annotator *annotator, const struct input_pa
         if ((has_exact ? text_equal(function->name, typed) : is_long_for(function->name, typed)) &&
             text_equal(event, annotation->event))
             TRY(add_samples(annotator,
-                            catalog_find(request.catalog, object->path, &object->build_id),
+                            catalog_find(annotator->code.catalog, object->path, &object->build_id),
                             profile.frames.items[frame].offset, row));
     }
     return NULL;

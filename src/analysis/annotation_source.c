@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-enum { SOURCE_LINE_MAX = 400 };
+enum { SOURCE_LINE_MAX = 400, SOURCE_SIZE_MAX_MB = 64 };
 
 static int compare_lines(const void *left, const void *right)
 {
@@ -58,12 +58,18 @@ static void warn_if_newer(const char *file, const char *binary, struct notices *
                     binary);
 }
 
-static void open_source(struct source_text *text, const char *file, const char *symfs)
+static void open_source(struct source_text *text, const char *file, const char *symfs,
+                        struct notices *notices)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     const char *copy = symfs ? arena_format(&arena, "%s/%s", symfs, file) : NULL;
     source_text_deinit(text);
-    error_free(map_file(copy && is_regular_file(copy) ? copy : file, &text->contents));
+    error_free(map_file(copy && is_stored_file(copy) ? copy : file, &text->contents));
+    if (text->contents.size > (size_t)SOURCE_SIZE_MAX_MB << 20) {
+        notice_warn(notices, "%s is not shown: it is larger than the limit of %d MB", file,
+                    SOURCE_SIZE_MAX_MB);
+        unmap_file(&text->contents);
+    }
     text->file = file;
     text->rest = cursor_over(text->contents.data, text->contents.size, false);
     text->line = 1;
@@ -72,18 +78,21 @@ static void open_source(struct source_text *text, const char *file, const char *
 /* False if the file has no such line. Tabs become spaces, and the indentation goes. */
 static bool read_line(struct source_text *text, uint32_t number, char line[SOURCE_LINE_MAX + 1])
 {
-    const uint8_t *end;
-    for (; (end = memchr(text->rest.at, '\n', cursor_left(&text->rest))) && text->line < number;
-         text->line++)
-        text->rest.at = end + 1;
+    struct cursor *rest = &text->rest;
+    for (; text->line < number && cursor_left(rest); text->line++) {
+        const uint8_t *end = memchr(rest->at, '\n', cursor_left(rest));
+        rest->at = end ? end + 1 : rest->end;
+    }
+    if (text->line != number || !cursor_left(rest))
+        return false;
     size_t length = 0;
-    for (const uint8_t *at = text->rest.at; at < (end ?: text->rest.end); at++) {
+    for (const uint8_t *at = rest->at; at < rest->end && *at != '\n'; at++) {
         bool is_blank = *at == '\t' || *at == ' ' || *at == '\r';
         if (length < SOURCE_LINE_MAX && (length || !is_blank))
             line[length++] = is_blank ? ' ' : (char)*at;
     }
     line[length] = '\0';
-    return text->line == number && cursor_left(&text->rest);
+    return true;
 }
 
 static struct error *read_lines(struct annotation *annotation, struct annotated_function *function,
@@ -93,7 +102,7 @@ static struct error *read_lines(struct annotation *annotation, struct annotated_
     VECTOR_EACH (line, &function->lines) {
         char source[SOURCE_LINE_MAX + 1];
         if (line->file != text.file) {
-            open_source(&text, line->file, symfs);
+            open_source(&text, line->file, symfs, notices);
             if (!symfs && function->has_code && function->object.path[0] == '/')
                 warn_if_newer(line->file, function->object.path, notices);
         }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "process/code_map.h"
 #include "process/location_names.h"
 
 void branch_table_deinit(struct branch_table *table)
@@ -18,8 +19,6 @@ void branch_table_deinit(struct branch_table *table)
 struct reading {
     struct branch_table *table;
     const struct sample_filter *wanted;
-    struct catalog *catalog;
-    struct timeline *timeline;
     struct filter *filter;
     struct branch_tallies tallies;
     struct map module_bias; /* by object: added to an address, gives its offset in the module */
@@ -32,9 +31,6 @@ static void reading_deinit(struct reading *reading)
     map_deinit(&reading->module_bias);
     branch_tallies_deinit(&reading->tallies);
     filter_destroy(reading->filter);
-    timeline_destroy(reading->timeline);
-    if (reading->catalog)
-        catalog_destroy(reading->catalog);
     source_close(reading->tallies.source);
 }
 
@@ -58,7 +54,8 @@ static void write_line(struct out *out, struct location location, bool is_full_p
 }
 
 /* The catalog knows a module's code by its address, which differs from one boot to the next. */
-static struct error *find_modules(struct reading *reading, struct source *source)
+static struct error *find_modules(struct reading *reading, struct source *source,
+                                  struct catalog *catalog)
 {
     const struct change *changes;
     size_t count;
@@ -68,7 +65,7 @@ static struct error *find_modules(struct reading *reading, struct source *source
         if (change->kind != CHANGE_MAP || change->pid != KERNEL_PID)
             continue;
         struct object *object;
-        TRY(catalog_object(reading->catalog, change, &object));
+        TRY(catalog_object(catalog, change, &object));
         if (object->kind == OBJECT_MODULE)
             TRY(map_put(&reading->module_bias, (uintptr_t)object,
                         change->mapping.offset - change->mapping.start));
@@ -207,20 +204,17 @@ static struct error *merge_tally(struct reading *reading, const struct branch_ta
 }
 
 static struct error *add_part(struct branch_table *table, const struct input_part *part,
-                              const struct profile_request *request)
+                              const struct profile_request *request, struct code_map *code)
 {
     CLEANUP(reading_deinit) struct reading reading = {table, &request->filter};
-    struct symbol_paths paths = request->symbol_paths;
-    paths.store = paths.store ?: part->symbol_store;
     TRY(input_part_open(part, request->notices, &reading.tallies.source));
     struct source *source = reading.tallies.source;
     if (!sample_filter_is_empty(&request->filter))
         TRY(filter_create(&request->filter, part, source, &reading.filter));
-    TRY(catalog_create(&paths, request->notices, &reading.catalog));
-    TRY(timeline_of_source(source, reading.catalog, &reading.timeline));
-    TRY(find_modules(&reading, source));
-    reading.tallies = (struct branch_tallies){source, reading.timeline, reading.filter,
-                                              &table->keys, request->notices};
+    TRY(code_map_init(code, source, part, request->symbol_paths, request->notices));
+    TRY(find_modules(&reading, source, code->catalog));
+    reading.tallies = (struct branch_tallies){source, code->timeline, reading.filter, &table->keys,
+                                              request->notices};
     TRY(branch_tallies_count(&reading.tallies));
     VECTOR_EACH (tally, &reading.tallies.each)
         TRY(merge_tally(&reading, tally));
@@ -243,9 +237,10 @@ static int compare_rows(const void *left, const void *right)
 struct error *branch_table_build(struct branch_table *table, const struct input *input,
                                  const struct profile_request *request)
 {
+    CLEANUP(code_map_deinit) struct code_map code = {0};
     VECTOR_EACH (part, &input->parts)
         if (part->format == SOURCE_PERF_DATA)
-            TRY(add_part(table, part, request));
+            TRY(add_part(table, part, request, &code));
     VECTOR_SORT(&table->rows, compare_rows);
     return NULL;
 }

@@ -30,6 +30,7 @@ struct builder {
     struct profile_request request; /* with `notices` pointing at the one below */
     struct notices notices;
     struct notices *callers_notices;
+    struct code_map code; /* of the latest part, unless the request has a place for it */
     struct time_window span;
 };
 
@@ -54,7 +55,6 @@ static void pass_on_progress(void *context, const char *task, uint64_t done, uin
 /* Everything that reading one part holds open. */
 struct reading {
     struct source *source;
-    struct code_map code;
     struct filter *filter;
     struct tallies tallies;
     struct namings namings;
@@ -65,7 +65,6 @@ static void reading_deinit(struct reading *reading)
     namings_deinit(&reading->namings);
     tallies_deinit(&reading->tallies);
     filter_destroy(reading->filter);
-    code_map_deinit(&reading->code);
     source_close(reading->source);
 }
 
@@ -105,15 +104,16 @@ static struct error *count_part(struct builder *builder, const struct input_part
                                 struct reading *reading)
 {
     const struct profile_request *request = &builder->request;
+    struct code_map *code = request->code ?: &builder->code;
     if (request->catalog)
-        TRY(code_map_init_borrowing(&reading->code, reading->source, request->catalog));
+        TRY(code_map_init_borrowing(code, reading->source, request->catalog));
     else
-        TRY(code_map_init(&reading->code, reading->source, part, request->symbol_paths,
-                          request->notices));
+        TRY(code_map_init(code, reading->source, part, request->symbol_paths,
+                          builder->callers_notices));
     struct tally_plan plan = {
         .source = reading->source,
         .part = part,
-        .timeline = reading->code.timeline,
+        .timeline = code->timeline,
         .filter = reading->filter,
         .details = request->details,
         .counts_every_event = request->counts_every_event,
@@ -127,7 +127,7 @@ static struct error *count_part(struct builder *builder, const struct input_part
         time_window_widen(&builder->span, reading->tallies.each[i].span);
     TRY(namings_find(&reading->namings, &reading->tallies, request,
                      request->fill_symbol_store ? part->symbol_store : NULL));
-    catalog_send_warnings(reading->code.catalog, request->notices);
+    catalog_send_warnings(code->catalog, request->notices);
     return profile_merge(&builder->index, &plan, &reading->tallies, &reading->namings);
 }
 
@@ -231,6 +231,7 @@ struct error *profile_build(struct profile *profile, const struct input_part *pa
         error = add_part(&builder, parts, i, part_count);
     if (!error)
         sum_up(profile, builder.request.details, builder.span);
+    code_map_deinit(&builder.code);
     profile_index_deinit(&builder.index);
     notices_deinit(&builder.notices);
     return error;

@@ -36,6 +36,7 @@ struct profile_request {
     struct trace_summary *trace;
     /* Optional, for one part: a recorder's, which still holds files that have since gone. */
     struct catalog *catalog;
+    struct code_map *code; /* where the last part's is left for the caller, or NULL */
     /* Adds what naming these samples needs to each part's symbol store. */
     bool fill_symbol_store;
     struct notices *notices;

@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -55,6 +57,37 @@ struct error *open_to_change(const char *path, int *fd)
                         "repair a copy, made with cp -rL");
 }
 
+static bool is_kernel_interface(const char *path)
+{
+    enum { CONFIGFS_MAGIC = 0x62656570 };
+    static const uint32_t kinds[] = {
+        PROC_SUPER_MAGIC, SYSFS_MAGIC,        DEBUGFS_MAGIC,       TRACEFS_MAGIC,
+        SECURITYFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC, CONFIGFS_MAGIC,
+        EFIVARFS_MAGIC,   BPF_FS_MAGIC,       SELINUX_MAGIC,
+    };
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    }
+    return false;
+}
+
+struct error *open_stored_file(const char *path, int *fd)
+{
+    *fd = -1;
+    if (is_kernel_interface(path))
+        return error_new(ERROR_INPUT, "%s: not a regular file, but part of the kernel", path);
+    return open_regular_file(path, fd);
+}
+
+bool is_stored_file(const char *path)
+{
+    return is_regular_file(path) && !is_kernel_interface(path);
+}
+
 struct error *map_fd(int fd, const char *path, struct bytes *contents)
 {
     struct stat status;
@@ -74,7 +107,7 @@ struct error *map_file(const char *path, struct bytes *contents)
 {
     AUTO_CLOSE int fd = -1;
     *contents = (struct bytes){0};
-    TRY(open_regular_file(path, &fd));
+    TRY(open_stored_file(path, &fd));
     return map_fd(fd, path, contents);
 }
 

@@ -19,7 +19,14 @@ MUST_CHECK struct error *open_regular_file(const char *path, int *fd);
  */
 MUST_CHECK struct error *open_to_change(const char *path, int *fd);
 
-/* Maps a regular file for reading. An empty file gives no data. */
+/*
+ * For a path that a stranger chose. /proc, /sys and their like are refused too: their files pass
+ * for regular, but opening, reading or mapping one can act on the kernel or on a device.
+ */
+MUST_CHECK struct error *open_stored_file(const char *path, int *fd);
+bool is_stored_file(const char *path);
+
+/* Maps a stored file for reading. An empty file gives no data. */
 MUST_CHECK struct error *map_file(const char *path, struct bytes *contents);
 MUST_CHECK struct error *map_fd(int fd, const char *path, struct bytes *contents);
 void unmap_file(struct bytes *contents);

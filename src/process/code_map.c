@@ -5,14 +5,19 @@ struct error *code_map_init(struct code_map *code, struct source *source,
                             struct notices *notices)
 {
     paths.store = paths.store ?: part->symbol_store;
+    CLEANUP(code_map_deinit) struct code_map earlier = *code;
+    *code = (struct code_map){.owns_catalog = true};
     TRY(catalog_create(&paths, notices, &code->catalog));
-    code->owns_catalog = true;
-    return timeline_of_source(source, code->catalog, &code->timeline);
+    TRY(timeline_of_source(source, code->catalog, &code->timeline));
+    if (earlier.owns_catalog && earlier.catalog)
+        catalog_inherit(code->catalog, earlier.catalog);
+    return NULL;
 }
 
 struct error *code_map_init_borrowing(struct code_map *code, struct source *source,
                                       struct catalog *catalog)
 {
+    code_map_deinit(code);
     code->catalog = catalog;
     return timeline_of_source(source, catalog, &code->timeline);
 }

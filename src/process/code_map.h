@@ -11,7 +11,10 @@ struct code_map {
     bool owns_catalog;
 };
 
-/* `source` is `part`, opened. The part's symbol store is asked unless `paths` names another. */
+/*
+ * `source` is `part`, opened. The part's symbol store is asked unless `paths` names another.
+ * `code` may hold an earlier part's map, whose files are then not read again.
+ */
 MUST_CHECK struct error *code_map_init(struct code_map *code, struct source *source,
                                        const struct input_part *part, struct symbol_paths paths,
                                        struct notices *notices);

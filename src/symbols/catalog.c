@@ -50,6 +50,7 @@ void catalog_destroy(struct catalog *catalog)
         object_state_deinit(*state);
     VECTOR_FREE(&catalog->objects);
     kallsyms_destroy(catalog->kallsyms);
+    kallsyms_destroy(catalog->inherited_kallsyms);
     error_free(catalog->kallsyms_error);
     interner_deinit(&catalog->keys);
     arena_deinit(&catalog->storage);
@@ -258,6 +259,18 @@ struct error *catalog_object(struct catalog *catalog, const struct change *chang
     if (!error && head.kind == OBJECT_FILE && is_jitdump_path((*object)->path))
         return note_jitdump(catalog, change->pid, (*object)->path);
     return error;
+}
+
+void catalog_inherit(struct catalog *catalog, struct catalog *earlier)
+{
+    catalog->inherited_kallsyms = TAKE(earlier->kallsyms) ?: TAKE(earlier->inherited_kallsyms);
+    for (uint32_t i = 0; i < catalog->objects.count; i++) {
+        uint32_t same;
+        if (interner_find(&earlier->keys, interner_key(&catalog->keys, i),
+                          interner_key_size(&catalog->keys, i), &same) &&
+            same < earlier->objects.count)
+            object_inherit(catalog->objects.items[i], earlier->objects.items[same]);
+    }
 }
 
 struct object *catalog_find(struct catalog *catalog, const char *path, const struct build_id *id)

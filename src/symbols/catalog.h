@@ -79,6 +79,12 @@ void catalog_set_machine(struct catalog *catalog, const struct machine *machine)
 MUST_CHECK struct error *catalog_object(struct catalog *catalog, const struct change *change,
                                         struct object **object);
 
+/*
+ * Takes over what `earlier`, which has the same paths but for its store, has read and `catalog`
+ * would read again. Call it after adding the objects and before asking for any name.
+ */
+void catalog_inherit(struct catalog *catalog, struct catalog *earlier);
+
 /* An object that the catalog has already, or NULL. */
 struct object *catalog_find(struct catalog *catalog, const char *path, const struct build_id *id);
 

@@ -2,11 +2,7 @@
 
 #include "base/text.h"
 #include "symbols/elf_table.h"
-
-static bool is_debug_section(const char *name)
-{
-    return starts_with(name, ".debug_") || starts_with(name, ".zdebug_");
-}
+#include "symbols/elf_unpack.h"
 
 /*
  * libdw unpacks every section that it knows, at once. Given .gnu_debugaltlink, it would also open
@@ -70,12 +66,36 @@ static void hide_unwanted(const struct elf_file *file, bool hides)
     }
 }
 
+/* libdw would unpack a section of any size, and read a string past the end of its section. */
+static struct error *prepare_section(struct elf_file *file, struct elf_section *section)
+{
+    TRY(elf_section_unpack(file, section));
+    struct bytes bytes = elf_section_bytes(section);
+    bool holds_strings = ends_with(section->name, "_str") || ends_with(section->name, "_str.dwo");
+    if (holds_strings && bytes.size && bytes.data[bytes.size - 1])
+        return error_new(ERROR_INPUT, "%s has damaged debug information (%s has no end)",
+                         file->path, section->name);
+    return NULL;
+}
+
+struct error *dwarf_file_check_split(const char *path, size_t *size)
+{
+    AUTO_ELF struct elf_file *file = NULL;
+    TRY(elf_file_open(path, &file));
+    VECTOR_EACH (section, &file->sections) {
+        if (strstr(section->name, "gnu_debugaltlink"))
+            return error_new(ERROR_INPUT, "%s is not used: it links to yet another file", path);
+        TRY(prepare_section(file, section));
+        *size += elf_section_bytes(section).size;
+    }
+    return NULL;
+}
+
 struct error *dwarf_file_begin(struct elf_file *file, Dwarf **dwarf)
 {
-    TRY(elf_file_check_unpacked_size(file));
     VECTOR_EACH (section, &file->sections) {
-        if (is_debug_section(section->name) && !is_unwanted(section->name))
-            TRY(elf_section_unpack(file, section));
+        if (strstr(section->name, "debug_") && !is_unwanted(section->name))
+            TRY(prepare_section(file, section));
     }
     VECTOR_EACH (section, &file->sections) {
         if (file->header.e_type == ET_REL && starts_with(section->name, ".rela.debug_") &&

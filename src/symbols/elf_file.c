@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -47,18 +46,6 @@ static void look_for_build_id(struct elf_file *file, uint64_t offset, uint64_t s
             build_id_in_notes(cursor_over(notes.data, notes.size, swap), alignment == 8 ? 8 : 4);
 }
 
-static uint64_t unpacked_size_of(const struct elf_file *file, const struct elf_section *section)
-{
-    GElf_Chdr header;
-    if (section->header.sh_flags & SHF_COMPRESSED)
-        return gelf_getchdr(section->handle, &header) ? header.ch_size : 0;
-    if (!starts_with(section->name, ".zdebug"))
-        return 0;
-    /* Before the ELF standard had compression, GNU wrote "ZLIB" and a big-endian size. */
-    struct bytes size = contents_at(file, section->header.sh_offset + strlen("ZLIB"), 8);
-    return size.size == 8 ? load_u64(size.data, !HOST_IS_BIG_ENDIAN) : 0;
-}
-
 static void read_section(struct elf_file *file, size_t index, size_t names)
 {
     struct elf_section *section = &file->sections.items[index];
@@ -66,9 +53,9 @@ static void read_section(struct elf_file *file, size_t index, size_t names)
     section->handle = elf_getscn(file->elf, index);
     gelf_getshdr(section->handle, &section->header);
     section->name = elf_strptr(file->elf, names, header->sh_name) ?: "";
-    if (__builtin_add_overflow(file->unpacked_size, unpacked_size_of(file, section),
-                               &file->unpacked_size))
-        file->unpacked_size = UINT64_MAX;
+    /* Before the ELF standard had compression, GNU marked it by the name. */
+    section->is_packed =
+        (header->sh_flags & SHF_COMPRESSED) || starts_with(section->name, ".zdebug");
     if (header->sh_type == SHT_NOTE)
         look_for_build_id(file, header->sh_offset, header->sh_size, header->sh_addralign);
     if (header->sh_type == SHT_SYMTAB_SHNDX)
@@ -224,7 +211,7 @@ struct error *elf_file_from_fd(int fd, const char *path, bool copy, struct elf_f
 struct error *elf_file_open(const char *path, struct elf_file **file)
 {
     AUTO_CLOSE int fd = -1;
-    TRY(open_regular_file(path, &fd));
+    TRY(open_stored_file(path, &fd));
     return elf_file_from_fd(fd, path, false, file);
 }
 
@@ -260,56 +247,8 @@ size_t elf_file_section_of_type(const struct elf_file *file, unsigned type)
 
 struct bytes elf_section_bytes(const struct elf_section *section)
 {
-    Elf_Data *data = section ? elf_getdata(section->handle, NULL) : NULL;
+    Elf_Data *data = section && !section->is_packed ? elf_getdata(section->handle, NULL) : NULL;
     return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
-}
-
-struct error *elf_file_check_unpacked_size(const struct elf_file *file)
-{
-    size_t limit = unpacked_size_limit(file->contents.size);
-    if (file->unpacked_size <= limit)
-        return NULL;
-    return error_remedy(error_new(ERROR_INPUT,
-                                  "%s: its compressed sections would unpack to more than the "
-                                  "limit of %zu MB",
-                                  file->path, limit >> 20),
-                        "unpack them with objcopy --decompress-debug-sections");
-}
-
-/* libelf can do this only from version 0.189. */
-static bool unpack_zstd(struct elf_file *file, struct elf_section *section, size_t size)
-{
-    Elf_Data *data = elf_getdata(section->handle, NULL);
-    size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    void *plain = arena_allocate(&file->storage, size, 1);
-    if (!plain ||
-        ZSTD_decompress(plain, size, (uint8_t *)data->d_buf + skip, data->d_size - skip) != size)
-        return false;
-    bool is_symtab = section->header.sh_type == SHT_SYMTAB && !elf_file_is_swapped(file);
-    *data = (Elf_Data){plain, is_symtab ? ELF_T_SYM : ELF_T_BYTE, EV_CURRENT, size, 0, 1};
-    GElf_Shdr header = section->header;
-    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    return gelf_update_shdr(section->handle, &header);
-}
-
-struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section)
-{
-    enum { COMPRESSED_BY_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
-    GElf_Chdr header;
-    bool is_standard = gelf_getchdr(section->handle, &header);
-    if (section->is_unpacked || !(is_standard || starts_with(section->name, ".zdebug")))
-        return NULL;
-    TRY(elf_file_check_unpacked_size(file));
-    if (!is_standard)
-        section->is_unpacked = elf_compress_gnu(section->handle, 0, 0) >= 0;
-    else if (header.ch_type == COMPRESSED_BY_ZSTD)
-        section->is_unpacked = unpack_zstd(file, section, header.ch_size);
-    else
-        section->is_unpacked = elf_compress(section->handle, 0, 0) >= 0;
-    if (section->is_unpacked)
-        return NULL;
-    return error_new(ERROR_INPUT, "%s: %s: its compressed data is damaged", file->path,
-                     section->name);
 }
 
 bool elf_file_has_symtab(const struct elf_file *file)

@@ -16,7 +16,7 @@ struct elf_section {
     Elf_Scn *handle;
     const char *name;
     GElf_Shdr header;
-    bool is_unpacked;
+    bool is_packed; /* it gives no bytes until it is unpacked */
 };
 
 struct elf_file {
@@ -29,8 +29,8 @@ struct elf_file {
     VECTOR(struct elf_section) sections;       /* by index */
     const struct elf_section *section_numbers; /* SHT_SYMTAB_SHNDX, or NULL */
     uint64_t eh_frame_header;                  /* its address, or 0 */
+    bool may_be_unpacked; /* its packed sections are known to be within the limit */
     struct bytes contents;
-    uint64_t unpacked_size; /* of all the compressed sections, by their own account */
     bool is_mapped;
     struct bytes first_headers; /* the section headers as they were before libelf edited them */
     struct arena storage;
@@ -57,11 +57,6 @@ struct elf_section *elf_file_section(const struct elf_file *file, const char *na
 /* The index of the first such section, or 0. */
 size_t elf_file_section_of_type(const struct elf_file *file, unsigned type);
 struct bytes elf_section_bytes(const struct elf_section *section);
-
-/* Whether its compressed sections are together within the limit. */
-MUST_CHECK struct error *elf_file_check_unpacked_size(const struct elf_file *file);
-/* From then on libelf gives out its plain contents. One that is not compressed is left alone. */
-MUST_CHECK struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section);
 
 static inline bool elf_section_is_code(const struct elf_section *section)
 {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "symbols/elf_table.h"
+#include "symbols/elf_unpack.h"
 
 void elf_symbols_deinit(struct elf_symbols *symbols)
 {

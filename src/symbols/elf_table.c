@@ -8,7 +8,7 @@ struct elf_table elf_table_at(const struct elf_file *file, size_t index)
     if (index >= file->sections.count)
         return table;
     const struct elf_section *section = &file->sections.items[index];
-    table.entries = elf_getdata(section->handle, NULL);
+    table.entries = section->is_packed ? NULL : elf_getdata(section->handle, NULL);
     if (table.entries && table.entries->d_type == ELF_T_SYM)
         table.count = table.entries->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
     if (section->header.sh_link < file->sections.count)

@@ -1,16 +1,16 @@
 #include "symbols/file_search.h"
 
 #include <fts.h>
-#include <link.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <zlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
+#include "symbols/running_kernel.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -56,7 +56,7 @@ PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, .
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof(path), format, arguments);
     va_end(arguments);
-    if (search->found || length < 0 || length >= PATH_MAX || !is_regular_file(path))
+    if (search->found || length < 0 || length >= PATH_MAX || !is_stored_file(path))
         return;
     struct elf_file *file = NULL;
     struct error *error = elf_file_open(path, &file);
@@ -101,22 +101,13 @@ static void try_debug_folder(struct search *search, const char *root)
     try_path(search, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", text, text + 2);
 }
 
-struct error *open_own_vdso(struct elf_file **file)
-{
-    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-    if (!header)
-        return error_new(ERROR_UNSUPPORTED, "this system has no vDSO");
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return elf_file_from_bytes((struct bytes){(const void *)header, size}, "[vdso]", file);
-}
-
 static void search_vdso(struct search *search, struct object_state *state)
 {
     /* A 32-bit process has a vDSO of its own. */
     bool may_be_ours = !state->catalog->is_other_kernel && state->mapping.start > UINT32_MAX;
     struct elf_file *file = NULL;
     if (search->build_id.size || may_be_ours) {
-        struct error *error = open_own_vdso(&file);
+        struct error *error = open_running_vdso(&file);
         consider(search, error, file);
         error_free(TAKE(search->rejection));
     }

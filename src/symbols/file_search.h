@@ -13,8 +13,5 @@ MUST_CHECK struct error *search_shared_debug_file(struct object_state *state,
                                                   const struct elf_file *debug,
                                                   struct elf_file **file);
 
-/* The running system's vDSO. */
-MUST_CHECK struct error *open_own_vdso(struct elf_file **file);
-
 /* The folder for a build id in perf's cache, or NULL. */
 const char *build_id_cache_folder(struct arena *arena, const struct build_id *id);

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "base/varint.h"
+#include "symbols/elf_unpack.h"
 
 enum { FORM_BITS = 0x0f, AUGMENTATION_SIZE_MAX = 8 };
 

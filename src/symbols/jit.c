@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 enum { DUMP_MAGIC = 0x4a695444, DUMP_HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16 };
+enum { DUMP_VERSION_MAX = 2 }; /* the specification says 2, and perf and most JITs write 1 */
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_LINES };
 
 void jit_code_deinit(struct jit_code *jit)
@@ -14,7 +15,7 @@ void jit_code_deinit(struct jit_code *jit)
     close_fd(&jit->map_folder_fd);
     close_fd(&jit->dump_fd);
     VECTOR_FREE(&jit->lines);
-    VECTOR_FREE(&jit->line_ranges);
+    VECTOR_FREE(&jit->lines_of_symbol);
     VECTOR_FREE(&jit->reused);
     arena_deinit(&jit->storage);
 }
@@ -72,13 +73,6 @@ static void dump_reader_deinit(struct dump_reader *reader)
     map_deinit(&reader->symbols);
 }
 
-static struct error *add_line(struct jit_code *jit, struct source_frame line, uint64_t start,
-                              uint64_t end)
-{
-    TRY(VECTOR_PUSH(&jit->lines, line));
-    return range_map_add(&jit->line_ranges, start, end, (uint32_t)jit->lines.count - 1);
-}
-
 /* Node 20 writes stray memory in place of file names, and its entries then fall out of step. */
 static bool are_lines_sound(struct cursor entries)
 {
@@ -102,23 +96,39 @@ static struct error *add_lines(struct dump_reader *reader, const struct symbol *
                             starts_with(symbol->name, "Function:")
                         ? V8_SKEW
                         : 0;
-    uint64_t start = symbol->offset;
-    uint64_t end = symbol->offset + symbol->size;
-    for (uint64_t left = reader->lines_for == start ? cursor_u64(entries) : 0; left; left--) {
-        uint64_t address = cursor_u64(entries) - skew;
-        uint32_t number = cursor_u32(entries);
-        cursor_u32(entries); /* the column */
+    uint64_t before = 0;
+    for (uint64_t left = cursor_u64(entries); left; left--) {
+        uint64_t start = cursor_u64(entries) - skew - symbol->offset;
+        line.line = cursor_u32(entries);
+        cursor_u32(entries); /* the discriminator */
         const char *file = cursor_string(entries);
-        if (address < start || address > end)
+        if (start < before || start > symbol->size)
             break;
-        TRY(add_line(jit, line, start, address));
-        start = address;
-        line.line = number;
+        before = start;
         if (!text_equal(file, "\xff") && !(line.file && text_equal(file, line.file)))
             TRY(ALLOCATED(line.file = arena_string(&jit->storage, file)));
+        TRY(VECTOR_PUSH(&jit->lines, (struct jit_line){start, line}));
     }
     reader->lines = cursor_over(NULL, 0, false);
-    return add_line(jit, line, start, end);
+    return NULL;
+}
+
+static struct error *add_function(struct dump_reader *reader, struct symbol symbol,
+                                  struct jit_lines lines)
+{
+    struct jit_code *jit = reader->jit;
+    TRY(symbol_table_add(reader->table, symbol));
+    if (!lines.count)
+        return NULL;
+    TRY(VECTOR_EXTEND_TO(&jit->lines_of_symbol, reader->table->symbols.count));
+    *VECTOR_LAST(&jit->lines_of_symbol) = lines;
+    return NULL;
+}
+
+static struct jit_lines lines_of(const struct jit_code *jit, size_t symbol)
+{
+    return symbol < jit->lines_of_symbol.count ? jit->lines_of_symbol.items[symbol]
+                                               : (struct jit_lines){0};
 }
 
 static struct error *read_load(struct dump_reader *reader, struct cursor *record)
@@ -133,8 +143,11 @@ static struct error *read_load(struct dump_reader *reader, struct cursor *record
         return NULL;
     TRY(ALLOCATED(symbol.name = arena_string(&reader->jit->storage, symbol.name)));
     TRY(map_put(&reader->symbols, number, reader->table->symbols.count));
-    TRY(symbol_table_add(reader->table, symbol));
-    return add_lines(reader, &symbol);
+    size_t first = reader->jit->lines.count;
+    if (reader->lines_for == symbol.offset)
+        TRY(add_lines(reader, &symbol));
+    return add_function(reader, symbol,
+                        (struct jit_lines){first, reader->jit->lines.count - first});
 }
 
 static struct error *read_move(struct dump_reader *reader, struct cursor *record)
@@ -147,8 +160,7 @@ static struct error *read_move(struct dump_reader *reader, struct cursor *record
     if (record->overrun || !place)
         return NULL;
     symbol.name = reader->table->symbols.items[*place].name;
-    TRY(symbol_table_add(reader->table, symbol));
-    return add_lines(reader, &symbol);
+    return add_function(reader, symbol, lines_of(reader->jit, *place));
 }
 
 struct error *jit_add_dump(struct jit_code *jit, struct bytes dump, const char *path,
@@ -159,10 +171,12 @@ struct error *jit_add_dump(struct jit_code *jit, struct bytes dump, const char *
     struct cursor rest = cursor_over(dump.data, dump.size, false);
     uint32_t magic = cursor_u32(&rest);
     rest.swap = magic != DUMP_MAGIC;
-    cursor_u32(&rest); /* the version */
+    uint32_t version = cursor_u32(&rest);
     uint32_t header_size = cursor_u32(&rest);
     if ((rest.swap && __builtin_bswap32(magic) != DUMP_MAGIC) || header_size < DUMP_HEADER_SIZE)
         return error_at(path, 0, "not a jitdump file");
+    if (version > DUMP_VERSION_MAX)
+        return error_at(path, sizeof(magic), "version %u of jitdump is not known", version);
     cursor_take(&rest, header_size - 3 * sizeof(uint32_t));
 
     /* A last record that is not all there is still being written. */
@@ -204,6 +218,21 @@ static struct error *find_reuse(struct jit_code *jit, const struct symbol_table 
 struct error *jit_seal(struct jit_code *jit, struct symbol_table *table)
 {
     TRY(find_reuse(jit, table));
-    TRY(range_map_seal(&jit->line_ranges));
     return symbol_table_seal(table);
+}
+
+bool jit_find_line(const struct jit_code *jit, const struct symbol_table *table, uint64_t address,
+                   struct source_frame *frame)
+{
+    const struct symbol *symbol = symbol_table_find(table, address);
+    struct jit_lines lines =
+        symbol ? lines_of(jit, (size_t)(symbol - table->symbols.items)) : (struct jit_lines){0};
+    if (!lines.count)
+        return false;
+    uint64_t within = address - symbol->offset;
+    const struct jit_line *line = &jit->lines.items[lines.first];
+    for (size_t left = lines.count; left > 1; left -= left / 2)
+        line += line[left / 2].start <= within ? left / 2 : 0;
+    *frame = line->frame;
+    return line->start <= within && frame->file;
 }

@@ -11,9 +11,15 @@ struct jit_code {
     int map_folder_fd; /* these two keep such paths alive; -1 if not open */
     int dump_fd;
 
-    VECTOR(struct source_frame) lines;
-    range_map line_ranges;
-    range_map reused; /* addresses that were given more than one name */
+    VECTOR(struct jit_line {
+        uint64_t start; /* from the start of its function, which may be moved */
+        struct source_frame frame;
+    }) lines;
+    VECTOR(struct jit_lines {
+        size_t first;
+        size_t count;
+    }) lines_of_symbol; /* by its place in the table */
+    range_map reused;   /* addresses that were given more than one name */
     struct arena storage;
 };
 
@@ -34,3 +40,7 @@ MUST_CHECK struct error *jit_add_dump(struct jit_code *jit, struct bytes dump, c
 
 /* After the last is added. Where names overlap, the latest wins. */
 MUST_CHECK struct error *jit_seal(struct jit_code *jit, struct symbol_table *table);
+
+/* False if no line is known at that address. */
+bool jit_find_line(const struct jit_code *jit, const struct symbol_table *table, uint64_t address,
+                   struct source_frame *frame);

@@ -1,18 +1,15 @@
 #include "symbols/kallsyms.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/interner.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
 
 /* A distribution's kernel lists about 15 MB. Room that is never written costs nothing. */
-enum { USUAL_SIZE = 16 << 20, USUAL_LINE_SIZE = 40, SIZE_MAX_MB = 256 };
+enum { USUAL_SIZE = 16 << 20, USUAL_LINE_SIZE = 40, SIZE_MAX_MB = 128 };
 enum { PAGE = 4096, READ_STEP = 1 << 20 };
 
 struct entry {
@@ -23,6 +20,7 @@ struct entry {
 typedef VECTOR(struct entry) entry_vector;
 
 struct kallsyms {
+    char *path;
     VECTOR(char) text;
     struct interner modules;      /* the first is "", the kernel proper */
     VECTOR(entry_vector) entries; /* for each of those, by address */
@@ -97,6 +95,7 @@ static void sort_entries(entry_vector *entries)
 static struct error *parse(struct kallsyms *kallsyms, const char *path)
 {
     uint32_t kernel;
+    TRY(ALLOCATED(kallsyms->path = strdup(path)));
     TRY(read_text(kallsyms, path));
     TRY(intern_string(&kallsyms->modules, "", &kernel));
     TRY(VECTOR_EXTEND_TO(&kallsyms->entries, 1));
@@ -132,7 +131,13 @@ void kallsyms_destroy(struct kallsyms *kallsyms)
     VECTOR_FREE(&kallsyms->entries);
     interner_deinit(&kallsyms->modules);
     VECTOR_FREE(&kallsyms->text);
+    free(kallsyms->path);
     free(kallsyms);
+}
+
+const char *kallsyms_path(const struct kallsyms *kallsyms)
+{
+    return kallsyms->path;
 }
 
 static entry_vector entries_of(const struct kallsyms *kallsyms, const char *module)
@@ -200,16 +205,4 @@ struct error *kallsyms_fill(const struct kallsyms *kallsyms, const char *module,
     if (function)
         TRY(add_function(table, function, ALIGN_UP(function->address + 1, PAGE), shift));
     return symbol_table_seal(table);
-}
-
-struct build_id running_kernel_build_id(const char *module)
-{
-    char path[PATH_MAX] = "/sys/kernel/notes";
-    if (*module)
-        snprintf(path, sizeof(path), "/sys/module/%.*s/notes/.note.gnu.build-id",
-                 (int)strcspn(module + 1, "]/"), module + 1);
-    AUTO_FREE char *notes = NULL;
-    size_t size = 0;
-    error_free(read_text_file(path, &notes, &size));
-    return build_id_in_notes(cursor_over(notes, size, false), 4);
 }

@@ -1,4 +1,4 @@
-/* The kernel's own list of its symbols, and what identifies the running kernel. */
+/* The kernel's own list of its symbols. */
 #pragma once
 
 #include "symbols/symbol_table.h"
@@ -7,6 +7,7 @@ struct kallsyms;
 
 MUST_CHECK struct error *kallsyms_read(const char *path, struct kallsyms **kallsyms);
 void kallsyms_destroy(struct kallsyms *kallsyms);
+const char *kallsyms_path(const struct kallsyms *kallsyms);
 
 /* Of a symbol of the kernel proper; 0 if it is not listed, or if addresses are hidden. */
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name);
@@ -16,6 +17,3 @@ uint64_t kallsyms_module_start(const struct kallsyms *kallsyms, const char *modu
 /* Adds the functions of a module, or of the kernel proper for "", moved by `shift`. */
 MUST_CHECK struct error *kallsyms_fill(const struct kallsyms *kallsyms, const char *module,
                                        uint64_t shift, struct symbol_table *table);
-
-/* Of a module with its brackets, or of the kernel proper for "". Empty if it is not known. */
-struct build_id running_kernel_build_id(const char *module);

@@ -1,8 +1,11 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "symbols/file_search.h"
 #include "symbols/kallsyms.h"
+#include "symbols/running_kernel.h"
 
 #define RUNNING_KALLSYMS "/proc/kallsyms"
 #define GIVE_SYMBOLS "give that kernel's symbols with --vmlinux or --kallsyms"
@@ -24,6 +27,15 @@ static struct error *error_other_kernel(void)
                         GIVE_SYMBOLS);
 }
 
+static struct error *read_kallsyms(struct catalog *catalog, const char *path)
+{
+    if (!catalog->inherited_kallsyms ||
+        !text_equal(kallsyms_path(catalog->inherited_kallsyms), path))
+        return kallsyms_read(path, &catalog->kallsyms);
+    catalog->kallsyms = TAKE(catalog->inherited_kallsyms);
+    return NULL;
+}
+
 /* Without a build id, the code must at least lie exactly where the running kernel's does. */
 static bool has_same_layout(const struct catalog *catalog, const struct object_state *kernel)
 {
@@ -42,9 +54,9 @@ static struct error *read_running_kallsyms(struct catalog *catalog,
         return error_other_kernel();
     if (!kernel->mapping.offset)
         return error_hidden("were");
-    TRY(error_remedy(error_context(kallsyms_read(RUNNING_KALLSYMS, &catalog->kallsyms),
-                                   "kernel code has no names"),
-                     GIVE_SYMBOLS));
+    TRY(error_remedy(
+        error_context(read_kallsyms(catalog, RUNNING_KALLSYMS), "kernel code has no names"),
+        GIVE_SYMBOLS));
     if (!kallsyms_address(catalog->kallsyms, "_stext"))
         return error_hidden("are");
     return recorded->size || has_same_layout(catalog, kernel) ? NULL : error_other_kernel();
@@ -53,7 +65,7 @@ static struct error *read_running_kallsyms(struct catalog *catalog,
 static struct error *choose_kallsyms(struct catalog *catalog, const struct object_state *kernel)
 {
     if (catalog->paths.kallsyms)
-        return kallsyms_read(catalog->paths.kallsyms, &catalog->kallsyms);
+        return read_kallsyms(catalog, catalog->paths.kallsyms);
     if (!kernel)
         return error_other_kernel();
 
@@ -63,10 +75,10 @@ static struct error *choose_kallsyms(struct catalog *catalog, const struct objec
     CLEANUP(arena_deinit) struct arena arena = {0};
     const char *folder = build_id_cache_folder(&arena, &kernel->object.build_id);
     const char *cached = folder ? arena_format(&arena, "%s/kallsyms", folder) : NULL;
-    if (!cached || !is_regular_file(cached))
+    if (!cached || !is_stored_file(cached))
         return error;
     error_free(error);
-    return kallsyms_read(cached, &catalog->kallsyms);
+    return read_kallsyms(catalog, cached);
 }
 
 static struct error *share_kallsyms(struct catalog *catalog, const struct object_state *kernel)

@@ -10,7 +10,7 @@
 #include "base/new_file.h"
 #include "base/text.h"
 #include "symbols/file_search.h"
-#include "symbols/kallsyms.h"
+#include "symbols/running_kernel.h"
 
 /* A mapping does not outlast `cp new old`, so files that a build may overwrite are copied. */
 enum { COPIED_FILE_MAX = 32 << 20, COPIED_TOTAL_MAX = 256 << 20 };
@@ -44,7 +44,7 @@ static int open_mapped_file(const struct change *change, enum route route)
         snprintf(path, sizeof(path), "%s", change->name);
     int fd = -1;
     if (route > ROUTE_EXE || is_link_to(path, change->name))
-        error_free(open_regular_file(path, &fd));
+        error_free(open_stored_file(path, &fd));
     return fd;
 }
 
@@ -199,7 +199,7 @@ static struct build_id running_build_id(const struct change *change, enum object
     }
     /* A 32-bit process has a vDSO of its own. */
     if (change->mapping.start > UINT32_MAX)
-        error_free(open_own_vdso(&vdso));
+        error_free(open_running_vdso(&vdso));
     return vdso ? vdso->build_id : (struct build_id){0};
 }
 

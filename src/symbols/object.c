@@ -33,6 +33,36 @@ void object_state_deinit(struct object_state *state)
     arena_deinit(&state->storage);
 }
 
+#define MOVE(member) \
+    do { \
+        __typeof__(state->member) unused = state->member; \
+        state->member = earlier->member; \
+        earlier->member = unused; \
+    } while (0)
+
+void object_inherit(struct object_state *state, struct object_state *earlier)
+{
+    /* A problem is told by the read that meets it, so such files are read again. */
+    if (!is_file_with_build_id(state) || !earlier->binary.file || earlier->problem)
+        return;
+    MOVE(binary);
+    MOVE(debug);
+    MOVE(shared_debug);
+    MOVE(mini_debug);
+    MOVE(has_read_symbols);
+    MOVE(symbols);
+    MOVE(is_stripped);
+    MOVE(has_read_source);
+    MOVE(source);
+    MOVE(has_own_lines);
+    MOVE(has_read_eh_frame);
+    MOVE(eh_frame);
+    MOVE(has_bias);
+    MOVE(bias);
+}
+
+#undef MOVE
+
 void object_complain(struct object_state *state, enum problem_kind kind, struct error *error)
 {
     if (error && !state->problem) {

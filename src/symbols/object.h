@@ -22,6 +22,7 @@ struct catalog {
     pthread_mutex_t kallsyms_lock;
     struct kallsyms *kallsyms; /* shared by the kernel and its modules */
     struct error *kallsyms_error;
+    struct kallsyms *inherited_kallsyms; /* an earlier recording's, which may not fit this one */
 
     pthread_mutex_t lock; /* for all below */
     struct interner keys;
@@ -125,6 +126,8 @@ MUST_CHECK struct error *catalog_jit_of(struct catalog *catalog, int32_t pid,
                                         struct object **object);
 
 void object_state_deinit(struct object_state *state);
+/* Moves what was read from the files of `earlier`, if they are sure to be the same files. */
+void object_inherit(struct object_state *state, struct object_state *earlier);
 void object_read_store(struct object *object);
 
 /* What the store holds for it, which may be nothing. It takes the lock if it must. */
@@ -138,8 +141,8 @@ static inline const struct excerpt *object_stored(struct object_state *state)
 /* As object_symbol(), for an offset that no sample need have touched. */
 const struct symbol *object_peek_symbol(struct object_state *state, uint64_t offset);
 
-/* Whether to look further where the store has no answer: debug files may have come since. */
-static inline bool object_may_know_more(const struct object_state *state)
+/* Such a file can be known again, so it is asked where the store has no answer. */
+static inline bool is_file_with_build_id(const struct object_state *state)
 {
     return state->object.kind == OBJECT_FILE && state->object.build_id.size;
 }

@@ -50,20 +50,11 @@ bool object_has_lines(struct object *object)
     return stored->has_lines || has_own_lines(object);
 }
 
-static size_t jit_frames(struct object_state *state, uint64_t offset, struct source_frame *frames)
-{
-    const struct range *range = range_map_find(&state->jit.line_ranges, offset);
-    if (!range || !state->jit.lines.items[range->value].file)
-        return 0;
-    frames[0] = state->jit.lines.items[range->value];
-    return 1;
-}
-
 static size_t find_frames(struct object *object, uint64_t offset, struct source_frame *frames)
 {
     LOCKED_STATE(state, object);
     if (object->kind == OBJECT_ANONYMOUS)
-        return jit_frames(state, offset, frames);
+        return jit_find_line(&state->jit, &state->symbols, offset, frames);
     uint64_t address;
     size_t count = 0;
     if (state->source && object_address_at(state, offset, &address))
@@ -81,7 +72,7 @@ size_t object_source_frames(struct object *object, uint64_t offset,
         memcpy(frames, place->frames, place->frame_count * sizeof(*frames));
         return place->frame_count;
     }
-    if (place && !object_may_know_more(state))
+    if (place && !is_file_with_build_id(state))
         return 0;
     if (!place)
         set_flag(&state->is_needed);

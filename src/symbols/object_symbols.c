@@ -1,7 +1,7 @@
 /* Which function holds an offset: from the store, or else from wherever the object has names. */
-#include "base/file.h"
 #include "base/memory.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/jit_symbols.h"
 #include "symbols/kernel_symbols.h"
 
 /* MiniDebugInfo: the symbols that .dynsym lacks, in an ELF file packed inside the stripped one. */
@@ -79,53 +79,6 @@ static struct error *read_kernel_or_module_symbols(struct object_state *state)
     return read_elf_symbols(state, binary);
 }
 
-#define JIT_FILE_MAX ((off_t)4 << 30)
-
-/* It is read, not mapped, because the JIT may be running still. */
-static struct error *read_bounded(const char *path, char **data, size_t *size)
-{
-    /* The path may be a link into /proc, where files claim no size and some have no end. */
-    struct stat status;
-    if (stat(path, &status) != 0 || !status.st_size)
-        return NULL;
-    if (status.st_size > JIT_FILE_MAX)
-        return error_new(ERROR_INPUT, "%s is not used: it is larger than 4 GB", path);
-    return read_text_file(path, data, size);
-}
-
-typedef struct error *jit_reader(struct jit_code *jit, struct bytes contents, const char *path,
-                                 struct symbol_table *table);
-
-static bool read_jit_file(struct object_state *state, const char *path, jit_reader *reader)
-{
-    const struct catalog *catalog = state->catalog;
-    const char *symfs = catalog->paths.symfs;
-    const char *copy = path && symfs ? arena_format(&state->storage, "%s%s", symfs, path) : NULL;
-    if (copy && is_regular_file(copy))
-        path = copy;
-    else if (!path || catalog->is_foreign || !is_regular_file(path))
-        return false;
-    AUTO_FREE char *data = NULL;
-    size_t size = 0;
-    struct error *error = read_bounded(path, &data, &size);
-    struct bytes contents = {(uint8_t *)data, size};
-    object_complain(state, PROBLEM_OTHER,
-                    error ?: reader(&state->jit, contents, path, &state->symbols));
-    return true;
-}
-
-static struct error *read_jit_symbols(struct object_state *state)
-{
-    if (!state->pid)
-        return NULL;
-    bool has_map = read_jit_file(state, state->jit.map_path ?: state->object.path, jit_add_map);
-    bool has_dump = read_jit_file(state, state->jit.dump_path, jit_add_dump);
-    if (!has_map && !has_dump)
-        object_complain(state, PROBLEM_NO_JIT_MAP,
-                        error_new(ERROR_INPUT, "cannot find %s", state->object.path));
-    return jit_seal(&state->jit, &state->symbols);
-}
-
 void object_read_symbols(struct object_state *state)
 {
     if (state->has_read_symbols)
@@ -150,7 +103,7 @@ const struct symbol *object_peek_symbol(struct object_state *state, uint64_t off
     const struct place *before = place ? NULL : excerpt_find(stored, offset - 1);
     if (place || before) {
         const struct symbol *symbol = place ? place->symbol : before->next_symbol;
-        if (symbol || !object_may_know_more(state))
+        if (symbol || !is_file_with_build_id(state))
             return symbol;
     } else {
         set_flag(&state->is_needed);

@@ -22,7 +22,8 @@ struct scope {
 struct unit {
     Dwarf_Die die;
     bool is_read;
-    const char *folder; /* where it was compiled */
+    const char *folder;    /* where it was compiled */
+    const void *last_read; /* of its entries */
     Dwarf_Files *files;
     struct line_table lines;
     VECTOR(struct scope) scopes; /* callers come first, so the innermost has the greatest index */
@@ -35,20 +36,25 @@ struct source_index {
     VECTOR(struct unit) units;
     range_map unit_ranges; /* the values are complemented: of two claims, the first unit's wins */
     bool is_damaged;       /* and that has not been reported yet */
+    /* Entries may share a list of ranges, so a small file could claim billions. */
+    size_t ranges_left;
     struct map full_paths; /* libdw's string -> ours */
     struct arena storage;
 };
 
-static struct error *add_ranges(const struct source_index *index, Dwarf_Die *die, range_map *map,
+static struct error *add_ranges(struct source_index *index, Dwarf_Die *die, range_map *map,
                                 uint32_t value)
 {
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    ptrdiff_t at = 0;
+    for (; index->ranges_left && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;
+         index->ranges_left--) {
         if (start >= index->first_code)
             TRY(range_map_add(map, start, end, value));
     }
+    index->is_damaged |= at < 0 || !index->ranges_left;
     return NULL;
 }
 
@@ -83,6 +89,8 @@ struct error *source_index_create(const struct elf_file *file, Dwarf *dwarf,
     VECTOR_EACH (section, &file->sections) {
         if (elf_section_is_code(section))
             made->first_code = LESSER(made->first_code, section->header.sh_addr);
+        if (strstr(section->name, "debug_"))
+            made->ranges_left += elf_section_bytes(section).size;
     }
     struct error *error = list_units(made, dwarf);
     if (error)
@@ -133,7 +141,7 @@ static bool may_hold_code(int tag)
 }
 
 /* Makes the entry `*scope` if it is a function that has code. */
-static struct error *add_scope(const struct source_index *index, struct unit *unit, Dwarf_Die *die,
+static struct error *add_scope(struct source_index *index, struct unit *unit, Dwarf_Die *die,
                                int tag, uint32_t *scope)
 {
     size_t ranges_before = unit->scope_ranges.count;
@@ -152,6 +160,12 @@ static struct error *add_scopes_within(struct source_index *index, struct unit *
     Dwarf_Die die;
     int status = depth < NESTING_MAX ? dwarf_child(parent, &die) : -1;
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        /* A sibling that is also a child would double the work at each level. */
+        if (die.addr <= unit->last_read) {
+            status = -1;
+            break;
+        }
+        unit->last_read = die.addr;
         int tag = dwarf_tag(&die);
         if (!may_hold_code(tag))
             continue;
@@ -193,10 +207,12 @@ static struct error *find_split_unit(struct source_index *index, struct unit *un
     const char *path = name;
     if (name && *name != '/')
         TRY(ALLOCATED(path = arena_format(&index->storage, "%s/%s", unit->folder ?: ".", name)));
-    /* libdw would open anything at that path. */
-    if (path && is_regular_file(path) &&
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, root, NULL, NULL, NULL) == 0 && root->addr)
-        return NULL;
+    if (path && is_stored_file(path)) {
+        TRY(dwarf_file_check_split(path, &index->ranges_left));
+        if (dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, root, NULL, NULL, NULL) == 0 &&
+            root->addr)
+            return NULL;
+    }
     return error_remedy(error_new(ERROR_INPUT,
                                   "%s keeps its inlined calls in %s, which is missing "
                                   "or from another build",

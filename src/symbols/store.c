@@ -40,7 +40,7 @@ struct error *store_read(const char *folder, struct object *object, struct excer
     CLEANUP(unmap_file) struct bytes contents = {0};
     const char *path = path_in_store(&arena, folder, object);
     TRY(ALLOCATED(path));
-    if (!is_storable(state_of(object)) || !is_regular_file(path))
+    if (!is_storable(state_of(object)) || !is_stored_file(path))
         return NULL;
     TRY(map_file(path, &contents));
     return error_context(excerpt_decode(contents, base_of(state_of(object)), excerpt),
@@ -121,7 +121,7 @@ static struct error *lock_store(struct arena *arena, const char *folder, int *fd
     TRY(ALLOCATED(path));
     TRY(make_folder(folder));
     /* `repair` gets here with a stranger's folder, and opening a device can have effects. */
-    if (access(path, F_OK) == 0 && !is_regular_file(path))
+    if (access(path, F_OK) == 0 && !is_stored_file(path))
         return error_new(ERROR_INPUT, "%s: not a regular file", path);
     *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (*fd < 0)

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from naming import build_id
+from naming import build_id, watch_openings
 from support import (
     assay,
     assay_json,
@@ -80,6 +80,28 @@ def test_record_keeps_a_deleted_binary_in_perfs_cache(program):
     require_perf_events()
     assay("record", *SAMPLING, "-o", "a.data", "--", "sh", "-c", "./program deep 3; rm program")
     assert samples_by_function("a.data")["spin"] > 50
+
+
+def test_recordings_that_are_merged_share_a_binary_only_if_it_is_the_same(workload):
+    require_perf_events()
+    program = Path("program").resolve()
+
+    def record_and_count(name):
+        assay("record", "-e", "cpu-clock:u", "-o", name, program)
+        return spins(name)
+
+    def spins(*names):
+        rows = report_rows(names[0], "sym", *names[1:])
+        return sum(row["samples"] for row in rows if row["sym"] == "spin")
+
+    shutil.copy(workload("stack_shapes.c", "-O1"), program)
+    assert record_and_count("old.data")
+    shutil.copy(workload("stack_shapes.c"), program)
+    total = record_and_count("a.data") + record_and_count("b.data")
+    with watch_openings(program) as openings:
+        assert spins("a.data", "b.data") == total
+        assert openings() == 1
+    assert spins("a.data", "old.data", "b.data") == total
 
 
 def in_own_namespaces(script):

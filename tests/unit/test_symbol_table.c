@@ -44,6 +44,30 @@ TEST(names_are_demangled_without_parameters)
     }
 }
 
+/* f<P<P<...>>>, where each P holds the one before it twice. */
+static void write_doubling_name(struct out *name, unsigned levels)
+{
+    out_string(name, "_Z1fI1PIiiE");
+    for (unsigned level = 1; level <= levels; level++) {
+        char before = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[level];
+        out_format(name, "S0_IS%c_S%c_E", before, before);
+    }
+    out_string(name, "Evv");
+}
+
+TEST(a_name_that_would_grow_past_the_limit_stays_mangled)
+{
+    for (unsigned levels = 1; levels <= 35; levels += 34) {
+        CLEANUP(out_deinit) struct out name = {0};
+        CLEANUP(out_deinit) struct out shown = {0};
+        write_doubling_name(&name, levels);
+        demangle(&shown, out_text(&name));
+        assert_string_equal(out_text(&shown), levels == 1
+                                                  ? "f<P<int, int>, P<P<int, int>, P<int, int> > >"
+                                                  : out_text(&name));
+    }
+}
+
 TEST(frame_expressions_come_to_recipes)
 {
     static const struct {
@@ -93,13 +117,33 @@ TEST(a_jitdump_is_read_as_far_as_it_goes)
         assert_ok(jit_seal(&jit, &table));
         assert_int_equal(!!symbol_table_find(&table, 0x101f), size >= sizeof(dump) - 64);
         assert_int_equal(!!symbol_table_find(&table, 0x2000), size == sizeof(dump));
-        if (size == sizeof(dump))
-            assert_int_equal(jit.lines.items[range_map_find(&jit.line_ranges, 0x1008)->value].line,
-                             12);
+        struct source_frame frame;
+        assert_false(jit_find_line(&jit, &table, 0x1007, &frame));
+        for (uint64_t address = 0x1008; size == sizeof(dump) && address < 0x3000;
+             address += 0x1000) {
+            assert_true(jit_find_line(&jit, &table, address, &frame));
+            assert_int_equal(frame.line, 12);
+        }
     }
+}
+
+TEST(a_jitdump_of_a_later_version_is_refused)
+{
+    CLEANUP(jit_code_deinit) struct jit_code jit = JIT_CODE_INIT;
+    CLEANUP(symbol_table_deinit) struct symbol_table table = {0};
+    uint32_t later[COUNT_OF(dump)];
+    memcpy(later, dump, sizeof(dump));
+    later[1] = 3;
+    struct error *error =
+        jit_add_dump(&jit, (struct bytes){(void *)later, sizeof(later)}, "dump", &table);
+    assert_non_null(error);
+    assert_non_null(strstr(error->message, "version 3"));
+    error_free(error);
 }
 
 RUN_TESTS(cmocka_unit_test(the_latest_symbol_that_holds_an_address_is_found),
           cmocka_unit_test(names_are_demangled_without_parameters),
+          cmocka_unit_test(a_name_that_would_grow_past_the_limit_stays_mangled),
           cmocka_unit_test(frame_expressions_come_to_recipes),
+          cmocka_unit_test(a_jitdump_of_a_later_version_is_refused),
           cmocka_unit_test(a_jitdump_is_read_as_far_as_it_goes))
