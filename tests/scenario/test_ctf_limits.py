@@ -223,7 +223,11 @@ def test_repair_neither_hangs_nor_writes_outside(name, trap):
     }
 
 
-def test_a_broken_link_to_a_stream_is_not_passed_over():
-    os.symlink("nowhere", write_files("trace", bare_tsdl("u8 a;"), s=b"\1") / "t")
+@pytest.mark.parametrize(
+    ("target", "phrase"),
+    [("nowhere", "cannot open trace/t"), ("/proc/self/pagemap", "part of the kernel")],
+)
+def test_a_link_to_no_stored_stream_is_not_passed_over(target, phrase):
+    os.symlink(target, write_files("trace", bare_tsdl("u8 a;"), s=b"\1") / "t")
     done = capped("info", "trace", "--format", "json")
-    assert "cannot open trace/t" in done.stderr and not json.loads(done.stdout)["complete"]
+    assert phrase in done.stderr and not json.loads(done.stdout)["complete"]

@@ -12,7 +12,7 @@ struct error *ctf_file_map(struct ctf_file *file)
 {
     AUTO_CLOSE int fd = -1;
     struct stat status;
-    TRY(open_regular_file(file->path, &fd));
+    TRY(open_stored_file(file->path, &fd));
     if (fstat(fd, &status) != 0)
         return error_system(errno, "cannot read %s", file->path);
     size_t size = (size_t)status.st_size;
