@@ -50,15 +50,25 @@ FUNCTION static void faults(long count)
         ((volatile char *)pages)[i * page] = 1;
 }
 
+/* Or, where the stack happens to end, faults() would take one more for its own frame. */
+FUNCTION static void grow_stack(void)
+{
+    volatile char room[512];
+    room[0] = 0;
+    sink += room[0];
+}
+
 /* Each level takes a little over 1 kB of stack. */
 FUNCTION static void descend(long levels)
 {
     volatile char ballast[1024];
     ballast[0] = (char)levels;
-    if (levels > 1)
+    if (levels > 1) {
         descend(levels - 1);
-    else
+    } else {
+        grow_stack();
         faults(100);
+    }
     sink += ballast[0];
 }
 
