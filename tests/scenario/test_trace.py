@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from results import running_assay
-from support import AS_NOBODY, ASSAY, assay, assay_json, report_rows, run
+from support import AS_NOBODY, ASSAY, assay, assay_json, report_rows, run, run_capped
 from tracing import TRACEFS, instances_of, named, read_trace, wait_until, with_tracefs
 from tracing import tracing as tracing
 
@@ -166,6 +166,17 @@ def test_a_list_from_a_file_with_filters(loop, encoding):
     assert offsets(events) == [0, 2, 8, 9]
     assert len(named(events, "syscalls:sys_exit_lseek")) == 10
     assert "1 of 2 tracepoints" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "limit"),
+    [("all if common_pid != 0", 400, "4095 bytes"), ("sched:*", 16385, "16384 patterns")],
+)
+def test_a_list_past_a_limit_is_refused(line, count, limit):
+    Path("list").write_text(f"{line}\n" * count)
+    flags = ("trace", "-o", "t", "--events-from", "list", "true")
+    said = run_capped(ASSAY, *flags, status=125, megabytes=100, cpu_seconds=2).stderr
+    assert f"past the limit of {limit}" in said
 
 
 def test_default_buffers_lose_nothing(loop):

@@ -7,7 +7,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 
-enum { FIELD_NAME_SIZE = 128 };
+enum { FIELD_NAME_SIZE = 128, FILTER_LENGTH_MAX = 4095 /* the kernel takes less than a page */ };
 
 static bool has_field(const struct tracepoint *tracepoint, const char *name)
 {
@@ -73,5 +73,11 @@ struct error *filter_join(const char **filter, const char *conjunction, const ch
                           struct arena *arena)
 {
     *filter = *filter ? arena_format(arena, "(%s) %s (%s)", *filter, conjunction, more) : more;
-    return ALLOCATED(*filter);
+    TRY(ALLOCATED(*filter));
+    if (strlen(*filter) <= FILTER_LENGTH_MAX)
+        return NULL;
+    return error_remedy(error_new(ERROR_USAGE,
+                                  "a tracepoint's filters are past the limit of %d bytes",
+                                  FILTER_LENGTH_MAX),
+                        "test for ranges in place of single values");
 }

@@ -7,6 +7,8 @@
 #include "profilers/trace/filters.h"
 #include "profilers/trace/requests.h"
 
+enum { PATTERNS_MAX = 16384 };
+
 struct candidate {
     const char *name;
     const char *system;
@@ -87,6 +89,10 @@ static struct error *gather_requests(struct chooser *chooser)
         TRY(requests_parse(*list, chooser->arena, &chooser->requests));
     VECTOR_EACH (file, &chooser->settings->files)
         TRY(requests_read(*file, chooser->arena, &chooser->requests));
+    if (chooser->requests.count > PATTERNS_MAX)
+        return error_remedy(
+            error_new(ERROR_USAGE, "the lists are past the limit of %d patterns", PATTERNS_MAX),
+            "use globs, such as sched:*");
     VECTOR_EACH (request, &chooser->requests)
         if (!request->excludes)
             return NULL;
@@ -111,8 +117,14 @@ static struct error *refuse_unknown(const struct chooser *chooser, const char *p
                          &suggestions, "'assay list tracepoint' shows them all");
 }
 
+struct latest_join {
+    const char *before;
+    const char *after;
+};
+
+/* Tracepoints that had the same filter share the joined one, or many lines would fill memory. */
 static struct error *mark(struct chooser *chooser, const struct request *request,
-                          struct candidate *candidate)
+                          struct candidate *candidate, struct latest_join *latest)
 {
     if (request->excludes) {
         candidate->is_excluded = true;
@@ -121,7 +133,12 @@ static struct error *mark(struct chooser *chooser, const struct request *request
     candidate->is_wanted = true;
     if (!request->filter)
         return NULL;
-    return filter_join(&candidate->filter, "||", request->filter, chooser->arena);
+    if (!latest->after || latest->before != candidate->filter) {
+        latest->before = latest->after = candidate->filter;
+        TRY(filter_join(&latest->after, "||", request->filter, chooser->arena));
+    }
+    candidate->filter = latest->after;
+    return NULL;
 }
 
 static struct error *apply(struct chooser *chooser, const struct request *request)
@@ -131,11 +148,12 @@ static struct error *apply(struct chooser *chooser, const struct request *reques
         (text_equal(request->pattern, "none") || starts_with(request->pattern, "lttng_statedump_")))
         return NULL;
     bool is_known = false;
+    struct latest_join latest = {0};
     VECTOR_EACH (candidate, &chooser->candidates) {
         if (!matches(chooser, request->pattern, candidate))
             continue;
         is_known = true;
-        TRY(mark(chooser, request, candidate));
+        TRY(mark(chooser, request, candidate, &latest));
     }
     return is_known ? NULL : refuse_unknown(chooser, request->pattern);
 }
