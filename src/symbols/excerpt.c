@@ -244,7 +244,8 @@ struct error *excerpt_decode(struct bytes bytes, uint64_t base, struct excerpt *
                             "read it with a newer assay");
     AUTO_FREE uint8_t *body = NULL;
     size_t size;
-    TRY(decompress((struct bytes){file.at, cursor_left(&file)}, BODY_SIZE_MAX, &body, &size));
+    size_t limit = LESSER(unpacked_size_limit(bytes.size), BODY_SIZE_MAX);
+    TRY(decompress((struct bytes){file.at, cursor_left(&file)}, limit, &body, &size));
     struct error *error = decode_body(cursor_over(body, size, false), base, excerpt);
     if (error)
         excerpt_deinit(excerpt);

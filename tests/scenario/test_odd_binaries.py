@@ -112,6 +112,17 @@ def test_a_compressed_file_that_unpacks_to_too_much(program, descend):
     assert "the limit of 17 MB" in only_warning(program, descend)[1]
 
 
+def test_a_file_of_the_store_that_unpacks_to_too_much(program, descend):
+    os.mkdir("s")
+    bomb = lzma.compress(bytes(40 << 20), preset=0)
+    Path(f"s/{build_id(program)}.sym").write_bytes(b"ASSAYSYM\1" + bomb)
+    answers, _ = name_offsets(program, [descend], "--store", "s", "--build-id", build_id(program))
+    assert answers[0][0] == "descend"
+    program.rename("gone")
+    _, warning = only_warning(program, descend, "--store", "s", "--build-id", build_id("gone"))
+    assert "the limit of 17 MB" in warning
+
+
 def test_sections_that_all_hold_the_whole_file(program, descend):
     for name in (".interp", ".init", ".fini", ".data", ".comment"):
         change_section(program, name, {OFFSET: 0, SIZE: 1 << 40})
@@ -181,6 +192,19 @@ def test_blocks_whose_sibling_is_also_their_child():
     block = ".byte 2\n.long . + 4 - unit\n"
     address = assemble_dwarf(".byte 2, 0x0b, 1, 0x01, 0x13, 0, 0", block * 100 + ".skip 101")
     assert "damaged debug information" in only_warning("a.out", address)[1]
+
+
+@pytest.mark.parametrize("depth, is_refused", [(500, False), (600, True)])
+def test_calls_inlined_deeply(depth, is_refused):
+    named = "1, 0x11, 0x01, 0x12, 0x0b, 0x03, 0x08, 0, 0"
+    entry = '.byte {}\n.quad f\n.byte 16\n.asciz "{}"\n'
+    address = assemble_dwarf(
+        f".byte 2, 0x2e, {named}, 3, 0x1d, {named}",
+        entry.format(2, "real") + entry.format(3, "inlined") * depth + f".skip {depth + 2}",
+    )
+    [[_, *frames]], warnings = name_offsets("a.out", [address])
+    assert frames == ["inlined ??:0"] * 63 + ["real ??:0"]
+    assert len(warnings) == is_refused
 
 
 def test_functions_that_all_share_one_long_list_of_ranges():

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import BUILD, assay, assay_json, perf, require, require_perf_events, run
+from support import BUILD, assay, assay_json, perf, require, require_perf_events, run, run_capped
 
 BARE = "-fomit-frame-pointer"
 START = r"_start;__libc_start_main[^;]*;[^;]+;main;"
@@ -173,6 +173,15 @@ def test_rare_call_frame_instructions_agree_with_libdw(section, flags):
     )
     run("gcc", "-nostdlib", "-shared", *flags, "a.s")
     assert assert_rules_agree_with_libdw("a.out") == 71200 + len(RARE_INSTRUCTIONS) + 1 + 50
+
+
+@only_x86
+def test_a_table_that_remembers_too_many_states_gives_no_rule():
+    Path("a.s").write_text(
+        ".cfi_startproc\n" + "nop\n.cfi_remember_state\n" * 20 + ".cfi_endproc\n"
+    )
+    run("gcc", "-nostdlib", "-shared", "a.s")
+    assert run_capped(BUILD / "tests/unwind_rules", "a.out", "1").stdout.split()[-1] == "17"
 
 
 def test_a_program_without_section_headers_is_unwound(workload):
