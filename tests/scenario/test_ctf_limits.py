@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from made_traces import BYTE, Trace, bare_ctf2, bare_tsdl, ctf2, structure, write_files
+from made_traces import BYTE, MAGIC, Trace, bare_ctf2, bare_tsdl, ctf2, structure, write_files
 from support import ASSAY, SANITIZED, run_capped
 
 DEEP = "deeper than the limit of 64"
@@ -114,6 +114,11 @@ DATA = {
         struct.pack("<QB", 2**43 + 8, 1),
         "limit of 1 TiB",
     ),
+    "packet context": (
+        bare_tsdl("u8 a;", before="stream { packet.context := struct { string s; }; };"),
+        b"x" * 65536 + b"\0\1",
+        "limit of 64 KiB",
+    ),
     "time": (
         bare_tsdl(
             "",
@@ -133,6 +138,15 @@ def test_data_past_a_limit(name, command):
     done = capped(command, write_files("trace", metadata, s=data), megabytes=64)
     assert "trace/s: offset 0" in done.stderr and phrase in done.stderr
     assert count_events("trace") == 0
+
+
+def test_headers_that_run_on_take_no_quadratic_time():
+    metadata = bare_tsdl(
+        "u8 a;", before="stream { packet.context := struct { u32 packet_size, content_size; }; };"
+    ).replace("= le;", "= le; packet.header := struct { u32 magic, n; string notes[n]; };")
+    bad = struct.pack("<II", MAGIC, 1 << 29)
+    good = struct.pack("<4I", MAGIC, 0, 8 * 65536, 8 * 17).ljust(65536, b"\0")
+    assert count_events(write_files("trace", metadata, s=(bad + good) * 300)) == 300
 
 
 LONG_NAME = f"struct {{}} {'x' * 1000};"

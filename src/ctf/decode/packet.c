@@ -3,6 +3,9 @@
 #define PACKET_MAGIC 0xc1fc1fc1U
 #define PACKET_SIZE_MAX ((uint64_t)8 << 40) /* bits */
 
+/* Without these bounds, a damaged file could take quadratic time. */
+enum { HEADER_SIZE_MAX = 64 << 10, MAGIC_TRIES_MAX = 64 };
+
 static enum ctf_fault identify(const struct ctf_file *file, struct ctf_packet *packet)
 {
     const struct ctf_schema *schema = file->trace->schema;
@@ -43,8 +46,13 @@ static enum ctf_fault measure(struct ctf_packet *packet, uint64_t room)
     return FAULT_NONE;
 }
 
-/* The header and the context must end within `reach` bytes. */
-static enum ctf_fault read_header(const struct ctf_file *file, uint64_t offset, uint64_t reach,
+static enum ctf_fault fault_in_header(const struct ctf_walk *walk, uint64_t bytes_left)
+{
+    return walk->fault == FAULT_PAST_END && bytes_left > HEADER_SIZE_MAX ? FAULT_HEADER_TOO_LARGE
+                                                                         : walk->fault;
+}
+
+static enum ctf_fault read_header(const struct ctf_file *file, uint64_t offset,
                                   struct ctf_packet *packet)
 {
     const struct ctf_schema *schema = file->trace->schema;
@@ -56,15 +64,15 @@ static enum ctf_fault read_header(const struct ctf_file *file, uint64_t offset, 
         packet->roles.clock = 0;
 
     struct ctf_walk walk;
-    ctf_walk_start(&walk, packet->data, 0, LESSER(left, reach) * 8);
+    ctf_walk_start(&walk, packet->data, 0, LESSER(left, HEADER_SIZE_MAX) * 8);
     if (!ctf_walk_roles(&walk, schema->packet_header, &packet->roles))
-        return walk.fault;
+        return fault_in_header(&walk, left);
     enum ctf_fault fault = identify(file, packet);
     if (fault)
         return fault;
     if (!ctf_walk_roles(&walk, packet->plan->declared->scopes[SCOPE_PACKET_CONTEXT],
                         &packet->roles))
-        return walk.fault;
+        return fault_in_header(&walk, left);
     packet->events_begin = walk.at;
     return measure(packet, left * 8);
 }
@@ -72,8 +80,6 @@ static enum ctf_fault read_header(const struct ctf_file *file, uint64_t offset, 
 /* Where the first good header after `offset` starts; 0 if magic numbers show none. */
 static uint64_t find_header(const struct ctf_file *file, uint64_t offset)
 {
-    /* Without these bounds, a file full of magic numbers could take quadratic time. */
-    enum { TRIES_MAX = 64, REACH = 64 << 10 };
     const struct ctf_field *header = file->trace->schema->packet_header;
     if (!header || !header->child_count || !(header->children->roles & ROLE_BIT(ROLE_MAGIC)))
         return 0;
@@ -83,13 +89,13 @@ static uint64_t find_header(const struct ctf_file *file, uint64_t offset)
 
     struct ctf_packet packet = {0};
     const uint8_t *start = file->contents.data;
-    for (int tries = 0; tries < TRIES_MAX; tries++) {
+    for (int tries = 0; tries < MAGIC_TRIES_MAX; tries++) {
         const uint8_t *at =
             memmem(start + offset + 1, file->contents.size - offset - 1, &magic, sizeof(magic));
         if (!at)
             break;
         offset = (uint64_t)(at - start);
-        if (!read_header(file, offset, REACH, &packet))
+        if (!read_header(file, offset, &packet))
             return offset;
     }
     return 0;
@@ -98,7 +104,7 @@ static uint64_t find_header(const struct ctf_file *file, uint64_t offset)
 enum ctf_fault ctf_packet_read(const struct ctf_file *file, uint64_t offset,
                                struct ctf_packet *packet)
 {
-    enum ctf_fault fault = read_header(file, offset, UINT64_MAX, packet);
+    enum ctf_fault fault = read_header(file, offset, packet);
     if (fault || !packet->is_torn)
         return fault;
     /* A damaged size must not swallow the packets that follow. */

@@ -19,6 +19,7 @@ const char *ctf_fault_text(enum ctf_fault fault)
         [FAULT_NO_STREAM_CLASS] = "a packet has a stream id that the metadata does not declare",
         [FAULT_OTHER_STREAM] = "a packet belongs to another stream",
         [FAULT_SIZES] = "the sizes of a packet contradict each other",
+        [FAULT_HEADER_TOO_LARGE] = "a packet's header and context are past the limit of 64 KiB",
         [FAULT_PACKET_TOO_LARGE] = "a packet's size is past the limit of 1 TiB",
     };
     return texts[fault];
