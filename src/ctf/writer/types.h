@@ -57,5 +57,5 @@ struct ctfw_type {
     struct ctfw_fields fields; /* a struct's members, or a variant's options, named by its labels */
 };
 
-extern const struct ctfw_type ctfw_u8, ctfw_u32, ctfw_u64, ctfw_s32, ctfw_s64, ctfw_hex64;
+extern const struct ctfw_type ctfw_u8, ctfw_u32, ctfw_u64, ctfw_s32, ctfw_hex64;
 extern const struct ctfw_type ctfw_string;
