@@ -16,7 +16,7 @@ static bool was_written_by_assay(const char *folder, struct arena *arena)
 {
     AUTO_FREE char *text = NULL;
     const char *path = arena_format(arena, "%s/metadata", folder);
-    if (path)
+    if (path && is_stored_file(path))
         error_free(read_text_file(path, &text, NULL));
     return text && strstr(text, "assay_state");
 }
