@@ -28,5 +28,5 @@ def call_chain_recording() -> Path:
         samples = count_events(draft)
         if samples >= wanted:
             draft.rename(path)
-        rounds = int(rounds * 1.1 * wanted / max(samples, 1)) + 1
+        rounds = int(rounds * 1.3 * wanted / max(samples, 1)) + 1
     return path
