@@ -2,11 +2,10 @@
 
 import contextlib
 import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 
-from support import ASSAY, assay, assay_json, perf, require_root, run
+from support import ASSAY, assay, assay_json, perf, require_root, run, wait_until
 
 # The subject's step `calls N` passes this tracepoint exactly N times.
 CALL = "syscalls:sys_enter_getpgid"
@@ -53,13 +52,6 @@ def stacks(path="perf.data"):
 
 def ending_with(found, *names):
     return sum(count for stack, count in found.items() if stack[-len(names) :] == names)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def state_of(pid):

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -44,13 +43,6 @@ def findings(*arguments, status):
 def failed_checks(*arguments):
     found = findings(*arguments, status=1)
     return {name for name in found if found[name]["verdict"] == "fail"}
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
 
 
 def is_running(pid):

@@ -8,6 +8,7 @@ import os
 import resource
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,13 @@ def run_capped(*command, megabytes=512, cpu_seconds=10, **options):
     done = run(*command, preexec_fn=cap, env=environment, **options)
     assert "out of memory" not in str(done.stderr), done.stderr
     return done
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
 
 
 def assay_json(*arguments, **options):

@@ -3,8 +3,7 @@
 #include "base/text.h"
 
 /* The kernel's own events call a thread's id its pid, and LTTng's call it its tid. */
-void ctf_find_kernel_names(const struct ctf_event_plan *plan,
-                           struct ctf_name_source sources[CTF_NAME_SOURCES_MAX])
+void ctf_find_kernel_names(const struct ctf_event_plan *plan, struct ctf_name_source *sources)
 {
     static const struct {
         const char *event, *name, *tid, *pid;

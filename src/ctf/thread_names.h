@@ -15,8 +15,8 @@ struct ctf_name_source {
 /* Without this an exec goes unseen, and a thread would keep the name of its parent's program. */
 bool ctf_shows_renaming(const struct source *source);
 
-void ctf_find_kernel_names(const struct ctf_event_plan *plan,
-                           struct ctf_name_source sources[CTF_NAME_SOURCES_MAX]);
+/* Fills at most CTF_NAME_SOURCES_MAX. */
+void ctf_find_kernel_names(const struct ctf_event_plan *plan, struct ctf_name_source *sources);
 
 int32_t ctf_named_tid(const struct ctf_record *record, const struct ctf_name_source *source);
 struct bytes ctf_thread_name(const struct ctf_record *record, const struct ctf_name_source *source);

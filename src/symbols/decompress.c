@@ -2,6 +2,7 @@
 
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -14,6 +15,7 @@ struct sink {
     VECTOR(uint8_t) bytes;
     size_t limit;
     bool is_full;
+    bool needs_too_large_a_window;
 };
 
 /* Room for STEP more bytes, or NULL. */
@@ -36,6 +38,7 @@ static bool unpack_xz(struct bytes packed, struct sink *sink)
         sink->bytes.count += STEP - stream.avail_out;
     }
     lzma_end(&stream);
+    sink->needs_too_large_a_window = status == LZMA_MEMLIMIT_ERROR;
     return status == LZMA_STREAM_END;
 }
 
@@ -49,6 +52,8 @@ static bool unpack_zstd(struct bytes packed, struct sink *sink)
         out.pos = 0;
         size_t pending = ZSTD_decompressStream(stream, &out, &in);
         sink->bytes.count += out.pos;
+        sink->needs_too_large_a_window =
+            ZSTD_getErrorCode(pending) == ZSTD_error_frameParameter_windowTooLarge;
         is_done = !pending && in.pos == in.size;
         if (ZSTD_isError(pending) || (in.pos == in.size && out.pos < out.size))
             break;
@@ -109,5 +114,8 @@ struct error *decompress(struct bytes packed, size_t size_limit, uint8_t **data,
                          "its compressed data is larger than the memory at hand or "
                          "the limit of %zu MB",
                          size_limit >> 20);
+    if (sink.needs_too_large_a_window)
+        return error_new(ERROR_INPUT, "its compression is past the limit of 256 MB for xz's "
+                                      "dictionary, or 128 MB for zstd's window");
     return error_new(ERROR_INPUT, "its compressed data is damaged");
 }

@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from support import BUILD, run, run_capped
@@ -38,3 +40,14 @@ def watch_openings(path):
         if libc.inotify_add_watch(events.fileno(), os.fsencode(path), opened | closed) < 0:
             pytest.skip(f"inotify cannot watch {path}")
         yield lambda: len(events.read(4096) or b"") // (2 * event_size)
+
+
+@pytest.fixture
+def program(workload):
+    """A copy that a test may change. In it, offsets in the file and addresses are the same."""
+    return Path(shutil.copy(workload("stack_shapes.c"), "program")).resolve()
+
+
+@pytest.fixture
+def descend(program):
+    return functions(program)["descend"][0]

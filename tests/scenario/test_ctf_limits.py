@@ -149,6 +149,16 @@ def test_headers_that_run_on_take_no_quadratic_time():
     assert count_events(write_files("trace", metadata, s=(bad + good) * 300)) == 300
 
 
+@pytest.mark.parametrize(("decoys", "found"), [(63, 1), (64, 0)])
+def test_the_search_for_a_good_packet_gives_up(decoys, found):
+    metadata = bare_tsdl(
+        "u8 a;", before="stream { packet.context := struct { u32 packet_size, content_size; }; };"
+    ).replace("= le;", "= le; packet.header := struct { u32 magic; };")
+    bad, good = struct.pack("<3I", MAGIC, 8, 16), struct.pack("<3IB", MAGIC, 104, 104, 1)
+    trace = write_files("trace", metadata, s=bad * (1 + decoys) + good)
+    assert count_events(trace) == found and "trace/s: offset 0" in capped("info", trace).stderr
+
+
 LONG_NAME = f"struct {{}} {'x' * 1000};"
 TORRENTS = {
     "structures": bare_tsdl("u8 a; struct s17 b;", before=doubling_types(17, LONG_NAME)),

@@ -15,7 +15,7 @@ from made_traces import (
     structure,
     write_files,
 )
-from support import assay, assay_json, require, run
+from support import ASSAY, assay, assay_json, require, run, run_capped
 
 BOOLEAN = fixed("boolean", 8)
 SIGNED = fixed("signed-integer", 8)
@@ -51,7 +51,9 @@ def stream_tsdl(parts, before=""):
 
 
 def dump(metadata, data, **options):
-    return assay("dump", write_files("trace", metadata, s=data), "--no-delta", **options)
+    return run_capped(
+        ASSAY, "dump", write_files("trace", metadata, s=data), "--no-delta", **options
+    )
 
 
 READ = {

@@ -10,22 +10,14 @@ from pathlib import Path
 
 import pytest
 from naming import build_id, functions, name_offsets, watch_openings
+from naming import descend as descend
+from naming import program as program
 from support import ASSAY, ROOT, assay, require_perf_events, run, run_capped
 
 HEADER_SIZE = 64
 NAME, TYPE, FLAGS, OFFSET, SIZE = 0, 1, 2, 4, 5
 SECTION = "<IIQQQQIIQQ"
 COMPRESSED = 0x800
-
-
-@pytest.fixture
-def program(workload):
-    return Path(shutil.copy(workload("stack_shapes.c"), "program")).resolve()
-
-
-@pytest.fixture
-def descend(program):
-    return functions(program)["descend"][0]
 
 
 def change_section(path, name, fields):
@@ -112,6 +104,18 @@ def test_a_compressed_file_that_unpacks_to_too_much(program, descend):
     assert "the limit of 17 MB" in only_warning(program, descend)[1]
 
 
+def xz_with_a_huge_dictionary():
+    packed = lzma.compress(b"x")
+    block_header = packed[12:16] + b"\x24" + packed[17:20]
+    return packed[:12] + block_header + struct.pack("<I", zlib.crc32(block_header)) + packed[24:]
+
+
+@pytest.mark.parametrize("packed", [xz_with_a_huge_dictionary(), b"\x28\xb5\x2f\xfd\0\xa0\1\0\0"])
+def test_a_compressed_file_that_needs_a_gigabyte_to_unpack(program, descend, packed):
+    program.write_bytes(packed.ljust(64, b"\0"))
+    assert "its compression is past the limit" in only_warning(program, descend)[1]
+
+
 def test_a_file_of_the_store_that_unpacks_to_too_much(program, descend):
     os.mkdir("s")
     bomb = lzma.compress(bytes(40 << 20), preset=0)
@@ -155,13 +159,16 @@ def test_a_list_of_names_that_is_too_large(size, flag):
     assert "larger than the limit" in warning
 
 
-def test_a_source_file_that_is_too_large():
+def test_a_source_file_or_a_line_that_is_too_large():
     require_perf_events()
     shutil.copy(ROOT / "tests/workloads/known_faults.c", "huge.c")
     run("gcc", "-g", "-O2", "-pthread", "-D_GNU_SOURCE", "huge.c", "-o", "program")
     assay("record", "-e", "page-faults", "-c", "1", "./program")
+    annotate = ASSAY, "annotate", "big", "-i", "perf.data"
+    Path("huge.c").write_text(("~" * 100_000 + "\n") * 200)
+    assert set(re.findall("~+", run_capped(*annotate).stdout)) == {"~" * 400}
     os.truncate("huge.c", 1 << 40)
-    assert "huge.c is not shown" in run_capped(ASSAY, "annotate", "big", "-i", "perf.data").stderr
+    assert "huge.c is not shown" in run_capped(*annotate).stderr
 
 
 def assemble_dwarf(abbreviations, entries, more=""):

@@ -22,9 +22,18 @@ from record_support import (
     require_tracepoints,
     running,
     stacks,
+)
+from support import (
+    ASSAY,
+    assay,
+    assay_json,
+    corpus,
+    perf,
+    report_rows,
+    require_perf_events,
+    run,
     wait_until,
 )
-from support import ASSAY, assay, assay_json, corpus, perf, report_rows, require_perf_events, run
 
 STORY = {("made", "[b]", "[a]"): 2, ("made", "[b]", "[c]"): 1}
 PERF_RECORD = ("record", "-q", "-N", "-B", "--no-bpf-event", "-o", "perf.data", *EACH_FAULT)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from results import is_running, keyval, running_assay
-from support import ASSAY, assay
+from support import ASSAY, assay, wait_until
 
 
 def series(path="poll.csv"):
@@ -51,11 +51,11 @@ def test_files_and_commands_give_numbers_or_lines():
 
 
 def test_a_command_that_hangs_holds_up_nothing_and_is_killed():
-    hang = "sleep 60 & echo $! >pid; wait"
+    hang = "sleep 600 & echo $! >pid; wait"
     flags = ("-I", "20", "-o", "poll.csv", "--command", hang)
     said = assay("poll", *flags, *until_rows(",system.load", 5)).stderr
     assert "longer than the interval" in said and "was killed" in said
-    assert not is_running(Path("pid").read_text())
+    wait_until(lambda: not is_running(Path("pid").read_text()))
 
 
 def test_endless_output_is_bounded():

@@ -20,10 +20,19 @@ from record_support import (
     require_tracepoints,
     running,
     state_of,
-    wait_until,
     wait_until_sampling,
 )
-from support import ASSAY, assay, perf, report_rows, require, require_perf_events, require_root, run
+from support import (
+    ASSAY,
+    assay,
+    perf,
+    report_rows,
+    require,
+    require_perf_events,
+    require_root,
+    run,
+    wait_until,
+)
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from results import failed_checks, is_running, keyval, run_json, running_assay, symbols, wait_for
-from support import ASSAY, assay, assay_json, perf, require, require_root, run
+from results import failed_checks, is_running, keyval, run_json, running_assay, symbols
+from support import ASSAY, assay, assay_json, perf, require, require_root, run, wait_until
 
 POLL = ("--with", "poll")
 SLEEPER = "sleep 90 >/dev/null 2>&1 &"
@@ -74,11 +74,11 @@ def test_killed_in_the_middle_keeps_its_samples_and_phases_and_leaves_no_workloa
         f"{ASSAY} mark early; {stages} first=100; echo $$ >pid; echo; exec {stages} second=60000"
     )
     with running_assay("run", "-o", "out", "sh", "-c", script) as process:
-        wait_for(lambda: "second" in assay("report", "out", status=None).stdout)
+        wait_until(lambda: "second" in assay("report", "out", status=None).stdout)
         assert "still writing" in assay("repair", "out", status=2).stderr
         process.kill()
         process.wait()
-    wait_for(lambda: not is_running(Path("pid").read_text()))
+    wait_until(lambda: not is_running(Path("pid").read_text()))
     assert {"first", "second"} <= symbols("out", "--phase", "early").keys()
     assert "was killed" in assay("mark", "out", "late", status=2).stderr
     assert_incomplete_and_mendable()
@@ -113,7 +113,7 @@ def test_killed_it_takes_the_descendants_along_and_no_bystander():
                     Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
                 )
                 process.kill()
-                wait_for(lambda: not any(map(is_running, doomed)))
+                wait_until(lambda: not any(map(is_running, doomed)))
                 assert bystander.poll() is None and is_running(Path("kept").read_text())
     finally:
         os.kill(int(Path("kept").read_text()), signal.SIGKILL)

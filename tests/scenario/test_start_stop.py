@@ -8,8 +8,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from results import phase_names, run_json, symbols, wait_for
-from support import BUILD, ROOT, assay, require_perf_events, require_root, run
+from results import phase_names, run_json, symbols
+from support import BUILD, ROOT, assay, require_perf_events, require_root, run, wait_until
 
 POLL = ("--with", "poll")
 
@@ -45,7 +45,7 @@ def test_recording_is_on_when_start_returns_and_over_when_stop_does(stages):
     later = symbols("out", "--comms", "stages", "--phase", "later")
     assert "first" in symbols("out", "--comms", "stages")
     assert "second" in later and "first" not in later
-    wait_for(lambda: not keepers())
+    wait_until(lambda: not keepers())
 
 
 def test_start_holds_none_of_its_callers_pipes():
@@ -76,7 +76,7 @@ def test_misuse_is_explained():
 
 def test_warnings_from_the_meantime_reach_stop():
     assay("start", "-o", "out", "--with", "poll -I 10 --command 'touch ran; exit 9'")
-    wait_for(Path("ran").exists)
+    wait_until(Path("ran").exists)
     assert "exited 9" in assay("stop", "out").stderr
 
 
@@ -86,7 +86,7 @@ def test_it_ends_by_itself_with_its_process_its_time_or_its_folder():
     assay("start", "-o", "timed", *POLL, "--timeout", "50ms")
     assay("start", "-o", "deleted", *POLL)
     shutil.rmtree("deleted")
-    wait_for(lambda: not keepers())
+    wait_until(lambda: not keepers())
     assert run_json()["quality"]["complete"] and run_json("timed")["iterations"][0]["timed_out"]
     assert not Path("deleted").exists()
 

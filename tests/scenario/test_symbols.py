@@ -13,18 +13,9 @@ from pathlib import Path
 
 import pytest
 from naming import build_id, functions, name_offsets
+from naming import descend as descend
+from naming import program as program
 from support import require, run
-
-
-@pytest.fixture
-def program(workload):
-    """A copy that a test may change. In it, offsets in the file and addresses are the same."""
-    return Path(shutil.copy(workload("stack_shapes.c"), "program")).resolve()
-
-
-@pytest.fixture
-def descend(program):
-    return functions(program)["descend"][0]
 
 
 def split_off_debug_file(program, path):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from results import running_assay
-from support import AS_NOBODY, ASSAY, assay, assay_json, report_rows, run, run_capped
-from tracing import TRACEFS, instances_of, named, read_trace, wait_until, with_tracefs
+from support import AS_NOBODY, ASSAY, assay, assay_json, report_rows, run, run_capped, wait_until
+from tracing import TRACEFS, instances_of, named, read_trace, with_tracefs
 from tracing import tracing as tracing
 
 pytestmark = pytest.mark.usefixtures("tracing")

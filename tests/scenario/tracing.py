@@ -1,7 +1,6 @@
 """What the tests of `assay trace` share."""
 
 import re
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,10 +54,3 @@ def read_trace(folder):
 
 def named(events, name):
     return [event for event in events if event.name == name]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)

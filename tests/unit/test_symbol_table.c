@@ -68,6 +68,24 @@ TEST(a_name_that_would_grow_past_the_limit_stays_mangled)
     }
 }
 
+TEST(a_name_that_is_too_long_stays_mangled)
+{
+    static const struct {
+        const char *prefix;
+        size_t letters;
+        bool is_demangled;
+    } cases[] = {
+        {"_Z", 1000, true}, {"_Z", 1025, false}, {"_RC", 16000, true}, {"_RC", 16385, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(out_deinit) struct out name = {0};
+        CLEANUP(out_deinit) struct out shown = {0};
+        out_format(&name, "%s%zu", cases[i].prefix, cases[i].letters);
+        out_repeat(&name, 'a', cases[i].letters);
+        demangle(&shown, out_text(&name));
+        assert_int_equal(shown.length, cases[i].is_demangled ? cases[i].letters : name.length);
+    }
+}
+
 TEST(frame_expressions_come_to_recipes)
 {
     static const struct {
@@ -143,6 +161,7 @@ TEST(a_jitdump_of_a_later_version_is_refused)
 
 RUN_TESTS(cmocka_unit_test(the_latest_symbol_that_holds_an_address_is_found),
           cmocka_unit_test(names_are_demangled_without_parameters),
+          cmocka_unit_test(a_name_that_is_too_long_stays_mangled),
           cmocka_unit_test(a_name_that_would_grow_past_the_limit_stays_mangled),
           cmocka_unit_test(frame_expressions_come_to_recipes),
           cmocka_unit_test(a_jitdump_of_a_later_version_is_refused),
