@@ -2,13 +2,15 @@
 
 #include "base/memory.h"
 
-enum { SMALL_CACHE_BITS = 12, LARGE_CACHE_BITS = 18 };
+enum { SMALL_CACHE_BITS = 12, LARGE_CACHE_BITS = 17 };
 
 struct error *sites_init(struct sites *sites, struct site_rules rules)
 {
     sites->rules = rules;
-    bool needs_large_cache = rules.is_large && !sites_are_whole_objects(sites);
-    sites->cache_bits = needs_large_cache ? LARGE_CACHE_BITS : SMALL_CACHE_BITS;
+    bool are_whole_objects = !(rules.details & (DETAIL_SYMBOLS | DETAIL_ADDRESSES));
+    sites->cache_bits = rules.is_large && !are_whole_objects ? LARGE_CACHE_BITS : SMALL_CACHE_BITS;
+    sites->address_mask = are_whole_objects ? UINT64_MAX << 16 : UINT64_MAX;
+    sites->offset_mask = are_whole_objects ? 0 : UINT64_MAX;
     return ALLOCATE_TABLE(sites->cache, (size_t)1 << sites->cache_bits);
 }
 

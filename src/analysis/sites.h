@@ -32,6 +32,8 @@ struct sites {
     VECTOR(struct map) of_object; /* by its number: from what tells its sites apart, to them */
     struct recent_site *cache;
     unsigned cache_bits;
+    uint64_t address_mask; /* what of an address chooses its slot */
+    uint64_t offset_mask;  /* what of an offset can tell sites apart */
 };
 
 MUST_CHECK struct error *sites_init(struct sites *sites, struct site_rules rules);
@@ -46,16 +48,10 @@ static inline uint32_t object_number(const struct object *object)
     return object ? object->index + 1 : 0;
 }
 
-static inline bool sites_are_whole_objects(const struct sites *sites)
-{
-    return !(sites->rules.details & (DETAIL_SYMBOLS | DETAIL_ADDRESSES));
-}
-
 /* By the raw address, so that it can be fetched before the sample's turn comes. */
 static inline struct recent_site *sites_slot(const struct sites *sites, uint64_t address)
 {
-    if (sites_are_whole_objects(sites))
-        address >>= 16;
+    address &= sites->address_mask;
     return &sites->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - sites->cache_bits)];
 }
 
@@ -67,7 +63,7 @@ MUST_CHECK static inline struct error *sites_recall(struct sites *sites, uint64_
     if (!location.object && !(sites->rules.details & DETAIL_ADDRESSES))
         address = location.offset = 0;
     struct recent_site *recent = sites_slot(sites, address);
-    uint64_t offset = sites_are_whole_objects(sites) ? 0 : location.offset;
+    uint64_t offset = location.offset & sites->offset_mask;
     uint32_t object = object_number(location.object) + 1;
     if (UNLIKELY(recent->offset != offset || recent->object != object)) {
         TRY(sites_find(sites, location, &recent->site));

@@ -1,28 +1,21 @@
 #include "perfdata/sample.h"
 
-#include "base/inline.h"
 #include "kernel/seam.h"
 
 #define SAMPLE_BRANCH_COUNTERS (UINT64_C(1) << 19) /* Linux 6.8 */
 
-/* The fields that most recordings stop at. */
-#define COMMON_FIELDS \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-     PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
-     PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
-
-static ALWAYS_INLINE uint64_t word_if(struct cursor *cursor, uint64_t present)
+static uint64_t word_if(struct cursor *cursor, uint64_t present)
 {
     return present ? cursor_u64(cursor) : 0;
 }
 
-static ALWAYS_INLINE struct bytes bytes_since(const uint8_t *start, const struct cursor *cursor)
+static struct bytes bytes_since(const uint8_t *start, const struct cursor *cursor)
 {
     return (struct bytes){start, (size_t)(cursor->at - start)};
 }
 
-static ALWAYS_INLINE void decode_head(const struct perf_event_attr *attr, struct cursor *cursor,
-                                      struct event *event, struct sample_details *details)
+static void decode_head(const struct perf_event_attr *attr, struct cursor *cursor,
+                        struct event *event, struct sample_details *details)
 {
     uint64_t type = attr->sample_type;
     details->id = word_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
@@ -51,15 +44,14 @@ static unsigned words_of(uint64_t format, uint64_t among)
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
-static ALWAYS_INLINE void skip_counters(uint64_t format, struct cursor *cursor)
+static void skip_counters(uint64_t format, struct cursor *cursor)
 {
     uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(cursor) : 1;
     cursor_take_array(cursor, words_of(format, FORMAT_TIMES), 8);
     cursor_take_array(cursor, count, 8 + 8 * words_of(format, PERF_FORMAT_ID | FORMAT_LOST));
 }
 
-static ALWAYS_INLINE void decode_chain(struct cursor *cursor, struct event *event,
-                                       struct sample_details *details)
+static void decode_chain(struct cursor *cursor, struct event *event, struct sample_details *details)
 {
     const uint8_t *start = cursor->at;
     uint64_t length = cursor_u64(cursor);
@@ -135,40 +127,12 @@ static void decode_tail(const struct perf_event_attr *attr, struct cursor *curso
     cursor_take(cursor, word_if(cursor, type & PERF_SAMPLE_AUX));
 }
 
-static ALWAYS_INLINE void start_event(const struct perf_attr *attr, struct record record,
-                                      struct event *event)
-{
-    unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    event->event_class = &attr->event_class;
-    event->mode = mode <= MODE_GUEST_USER ? (enum cpu_mode)mode : MODE_UNKNOWN;
-    event->chain_length = event->branch_count = 0;
-    event->chain = NULL;
-    event->branches = NULL;
-    event->branches_are_calls = event->follows_loss = false;
-    event->user = (struct user_state){0};
-    event->payload = (struct bytes){0};
-    event->native = record.data;
-}
-
-/* With the byte order fixed and the details dead, the compiler keeps all this in registers. */
-static ALWAYS_INLINE bool decode_common(const struct perf_attr *attr, struct record record,
-                                        struct event *event)
-{
-    struct sample_details unused;
-    struct cursor cursor = record_body(record, false);
-    start_event(attr, record, event);
-    decode_head(&attr->attr, &cursor, event, &unused);
-    if (attr->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-        decode_chain(&cursor, event, &unused);
-    return !cursor.overrun;
-}
-
 static bool decode_any(const struct perf_attr *attr, struct record record, struct event *event,
                        struct sample_details *details)
 {
     uint64_t type = attr->attr.sample_type;
     struct cursor cursor = record_body(record, attr->swap);
-    start_event(attr, record, event);
+    sample_start_event(attr, record, event);
     decode_head(&attr->attr, &cursor, event, details);
     const uint8_t *start = cursor.at;
     if (type & PERF_SAMPLE_READ)
@@ -188,38 +152,9 @@ static bool decode_any(const struct perf_attr *attr, struct record record, struc
     return !cursor.overrun;
 }
 
-static bool has_only_common_fields(const struct perf_attr *attr)
-{
-    return !attr->swap && !(attr->attr.sample_type & ~(uint64_t)COMMON_FIELDS);
-}
-
-size_t sample_decode_run(const struct attr_table *table, struct bytes *records,
-                         struct event *restrict events, size_t capacity)
-{
-    const uint8_t *at = records->data;
-    const uint8_t *end = at + records->size;
-    size_t count = 0;
-    for (; count < capacity && (size_t)(end - at) >= sizeof(struct perf_event_header); count++) {
-        prefetch_records(at);
-        struct record record = record_at(at, false);
-        if (record.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct perf_event_header) ||
-            record.size > end - at)
-            break;
-        const struct perf_attr *attr = attr_of_sample(table, record);
-        if (!attr || !has_only_common_fields(attr) ||
-            !decode_common(attr, record, &events[count]) || sample_defers_chain(&events[count]))
-            break;
-        at += record.size;
-    }
-    *records = (struct bytes){at, (size_t)(end - at)};
-    return count;
-}
-
 bool sample_decode(const struct perf_attr *attr, struct record record, struct event *event,
                    struct sample_details *details)
 {
-    if (!details && has_only_common_fields(attr))
-        return decode_common(attr, record, event);
     struct sample_details unused;
     if (details)
         *details = (struct sample_details){0};

@@ -26,12 +26,21 @@ struct sample_details {
 bool sample_decode(const struct perf_attr *attr, struct record record, struct event *event,
                    struct sample_details *details);
 
-/*
- * A quicker way for the usual samples, which need nothing done to them afterwards. Takes as many
- * as there are in a row from the start of `*records`, and returns how many.
- */
-size_t sample_decode_run(const struct attr_table *table, struct bytes *records,
-                         struct event *restrict events, size_t capacity);
+/* Sets what follows from the header alone, and clears the fields that not every sample has. */
+static inline void sample_start_event(const struct perf_attr *attr, struct record record,
+                                      struct event *event)
+{
+    unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    event->event_class = &attr->event_class;
+    event->mode = mode <= MODE_GUEST_USER ? (enum cpu_mode)mode : MODE_UNKNOWN;
+    event->chain_length = event->branch_count = 0;
+    event->chain = NULL;
+    event->branches = NULL;
+    event->branches_are_calls = event->follows_loss = false;
+    event->user = (struct user_state){0};
+    event->payload = (struct bytes){0};
+    event->native = record.data;
+}
 
 /* The kernel can put off a chain's user half until the thread returns to user mode. */
 static inline bool sample_defers_chain(const struct event *event)

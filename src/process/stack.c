@@ -69,19 +69,21 @@ static enum cpu_mode mode_after_marker(uint64_t marker, enum cpu_mode before)
     }
 }
 
-static void add_chain(struct stack_walker *walker, const struct event *event)
+static void start_with_chain(struct stack_walker *walker, const struct event *event)
 {
     enum cpu_mode mode = event->mode;
     bool is_first_of_context = true;
-    for (uint32_t i = 0; i < event->chain_length; i++) {
-        uint64_t entry = event->chain[i];
-        bool is_marker = entry >= CHAIN_MARKER_FLOOR;
+    struct stack_frame *next = walker->frames.items;
+    const unaligned_u64 *chain = event->chain;
+    for (uint32_t i = 0, length = event->chain_length; i < length; i++) {
+        bool is_marker = chain[i] >= CHAIN_MARKER_FLOOR;
         if (is_marker)
-            mode = mode_after_marker(entry, mode);
+            mode = mode_after_marker(chain[i], mode);
         else
-            add_frame(walker, entry, mode, !is_first_of_context);
+            *next++ = (struct stack_frame){chain[i], mode, !is_first_of_context};
         is_first_of_context = is_marker;
     }
+    walker->frames.count = (size_t)(next - walker->frames.items);
 }
 
 static enum stack_quality quality_of_chain(const struct event *event)
@@ -150,7 +152,7 @@ struct error *stack_of_event(struct stack_walker *walker, struct view *view,
     size_t room = (size_t)event->chain_length + event->branch_count + 2;
     walker->frames.count = 0;
     TRY(VECTOR_RESERVE(&walker->frames, room + (has_copy ? UNWOUND_DEPTH_MAX : 0)));
-    add_chain(walker, event);
+    start_with_chain(walker, event);
     if (!walker->frames.count)
         add_frame(walker, event->ip, event->mode, false);
 

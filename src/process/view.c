@@ -23,13 +23,21 @@ void view_search_thread(struct view *view, int32_t pid, int32_t tid, int64_t ord
     focus->tid = tid;
     focus->timeline_serial = *view->timeline_serial + 1;
     focus->thread = timeline_thread(view->timeline, pid, tid, order);
-    focus->recent[0].found_count = focus->recent[1].found_count = 0;
+    for (size_t i = 0; i < COUNT_OF(focus->recent); i++) {
+        focus->recent[i].found_count = 0;
+        focus->recent[i].latest = (struct region){.first = 1, .last = 0};
+    }
 }
 
-const struct region *view_search_region(struct view *view, enum cpu_mode mode, uint64_t address)
+void view_search_region(struct view *view, enum cpu_mode mode, uint64_t address)
 {
     struct recent_regions *recent = &view->focus->recent[mode == MODE_USER];
-    struct region *region = &recent->regions[recent->found_count++ % REMEMBERED_REGIONS];
-    *region = timeline_region(view->timeline, &view->focus->thread, mode, address);
-    return region;
+    for (unsigned i = 0; i < LESSER(recent->found_count, REMEMBERED_REGIONS); i++) {
+        if (region_holds(&recent->regions[i], address)) {
+            recent->latest = recent->regions[i];
+            return;
+        }
+    }
+    recent->latest = timeline_region(view->timeline, &view->focus->thread, mode, address);
+    recent->regions[recent->found_count++ % REMEMBERED_REGIONS] = recent->latest;
 }

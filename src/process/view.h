@@ -3,11 +3,12 @@
 
 #include "process/timeline.h"
 
-enum { REMEMBERED_THREADS = 64, REMEMBERED_REGIONS = 4 };
+enum { REMEMBERED_THREADS = 64, REMEMBERED_REGIONS = 8 };
 
 struct recent_regions {
     struct region regions[REMEMBERED_REGIONS];
     unsigned found_count;
+    struct region latest; /* one of those, or an empty one */
 };
 
 struct focus {
@@ -36,7 +37,7 @@ void view_destroy(struct view *view);
 
 /* For the functions below, when nothing that is remembered will do. */
 void view_search_thread(struct view *view, int32_t pid, int32_t tid, int64_t order);
-const struct region *view_search_region(struct view *view, enum cpu_mode mode, uint64_t address);
+void view_search_region(struct view *view, enum cpu_mode mode, uint64_t address);
 
 static inline bool focus_holds(const struct focus *focus, int32_t pid, int32_t tid, int64_t order)
 {
@@ -65,23 +66,16 @@ static inline uint64_t view_space_version(const struct view *view)
 
 static inline bool region_holds(const struct region *region, uint64_t address)
 {
-    return address - region->first <= region->last - region->first;
+    return (address >= region->first) & (address <= region->last);
 }
 
 static inline struct location view_locate(struct view *view, enum cpu_mode mode, uint64_t address)
 {
     if (UNLIKELY(mode != MODE_USER && mode != MODE_KERNEL))
         return (struct location){.offset = address};
-    const struct recent_regions *recent = &view->focus->recent[mode == MODE_USER];
-    /* Without a branch for each, as no processor can guess which it will be. */
-    unsigned holders = 1U << REMEMBERED_REGIONS;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < REMEMBERED_REGIONS; i++)
-        holders |= (unsigned)region_holds(&recent->regions[i], address) << i;
-    unsigned first = (unsigned)__builtin_ctz(holders);
-    const struct region *region = LIKELY(first < LESSER(recent->found_count, REMEMBERED_REGIONS))
-                                      ? &recent->regions[first]
-                                      : view_search_region(view, mode, address);
+    const struct region *region = &view->focus->recent[mode == MODE_USER].latest;
+    if (UNLIKELY(!region_holds(region, address)))
+        view_search_region(view, mode, address);
     return (struct location){region->object, address + region->bias};
 }
 

@@ -70,6 +70,7 @@ static uint8_t *put_details(uint8_t *at, const struct event *sample, uint64_t sa
 {
     struct sample_details known;
     bool is_decoded = false;
+#pragma GCC unroll 16
     for (size_t i = 0; i < COUNT_OF(details); i++) {
         if (!(sample_type & details[i].sample_types))
             continue;

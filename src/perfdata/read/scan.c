@@ -1,6 +1,7 @@
 #include "perfdata/read/scan.h"
 
 #include "perfdata/read/expand.h"
+#include "perfdata/read/usual_samples.h"
 #include "perfdata/sideband.h"
 
 static struct error *expand_chunk(struct chunk_scan *scan)
@@ -173,10 +174,11 @@ static struct error *take_record(struct chunk_scan *scan, struct event *event, b
     return NULL;
 }
 
-static size_t take_usual_samples(struct chunk_scan *scan, struct event *events, size_t capacity)
+static size_t take_usual_samples(struct chunk_scan *scan, struct time_window window,
+                                 struct event *events, size_t capacity)
 {
     struct bytes rest = {scan->records.data + scan->position, scan->records.size - scan->position};
-    size_t count = sample_decode_run(&scan->recording->attrs, &rest, events, capacity);
+    size_t count = decode_usual_samples(&scan->recording->attrs, &rest, window, events, capacity);
     scan->position = scan->records.size - rest.size;
     return count;
 }
@@ -184,12 +186,10 @@ static size_t take_usual_samples(struct chunk_scan *scan, struct event *events, 
 struct error *chunk_scan_next(struct chunk_scan *scan, struct time_window window,
                               struct event *events, size_t capacity, size_t *count)
 {
-    bool may_take_runs = window.begin == INT64_MIN && window.end == INT64_MAX &&
-                         !scan->recording->attrs.orders_by_place;
     size_t filled = 0;
     while (filled < capacity) {
-        if (may_take_runs && !scan->counters.left)
-            filled += take_usual_samples(scan, events + filled, capacity - filled);
+        if (!scan->counters.left)
+            filled += take_usual_samples(scan, window, events + filled, capacity - filled);
         if (filled == capacity)
             break;
         struct event *event = &events[filled];
