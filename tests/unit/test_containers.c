@@ -51,6 +51,27 @@ TEST(interner_gives_equal_keys_one_id_and_keeps_their_bytes)
     assert_in_range(interner_count(&interner), 2000, 40 + 3 * 39 * 40 / 2);
 }
 
+TEST(interning_many_gives_the_ids_of_one_at_a_time)
+{
+    CLEANUP(interner_deinit) struct interner together = {0};
+    CLEANUP(interner_deinit) struct interner singly = {0};
+    static const uint8_t text[] =
+        "a key is any stretch of this text, so keys repeat within a batch";
+    uint64_t seed = 5;
+    for (size_t count = 0; count < 64; count++) {
+        struct bytes keys[64] = {0};
+        uint32_t ids[64];
+        for (size_t i = 0; i < count; i++)
+            keys[i] = (struct bytes){text + random_below(&seed, 30), random_below(&seed, 30)};
+        assert_ok(intern_many(&together, keys, count, ids));
+        for (size_t i = 0; i < count; i++) {
+            uint32_t id;
+            assert_ok(intern(&singly, keys[i].data, keys[i].size, &id));
+            assert_int_equal(ids[i], id);
+        }
+    }
+}
+
 TEST(vector_keeps_items_and_zeroes_an_extension)
 {
     AUTO_VECTOR VECTOR(int) numbers = {0};
@@ -66,4 +87,5 @@ TEST(vector_keeps_items_and_zeroes_an_extension)
 
 RUN_TESTS(cmocka_unit_test(map_agrees_with_a_plain_array),
           cmocka_unit_test(interner_gives_equal_keys_one_id_and_keeps_their_bytes),
+          cmocka_unit_test(interning_many_gives_the_ids_of_one_at_a_time),
           cmocka_unit_test(vector_keeps_items_and_zeroes_an_extension))
