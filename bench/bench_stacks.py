@@ -20,6 +20,7 @@ def stack_copy_recording() -> Path:
 def folded_stacks() -> None:
     data = stack_copy_recording()
     samply = run(ROOT / "tools/conda-tool", "samply").strip()
+    floor = reading_floor(data)
     ours = measure([ASSAY, "report", data, "--format", "folded", "--no-inline"])
     theirs = measure([samply, "import", data, "--save-only", "-o", DATA / "samply.json"])
     compare(
