@@ -39,9 +39,10 @@ def floor_of_output() -> str:
 def bench_convert() -> None:
     recording = call_chain_recording()
     command: Command = [ASSAY, "convert", recording, "--to", "ctf", "-o", OUTPUT]
+    reading = reading_floor(recording)
     ours = measure_writing(command, runs=5)
     assert count_events(OUTPUT) == count_events(recording)
-    floor = f"{reading_floor(recording)}; {floor_of_output()}"
+    floor = f"{reading}; {floor_of_output()}"
     peer = measure_writing(["perf", "data", "convert", "-i", recording, "--to-ctf", OUTPUT], runs=1)
     compare("convert --to ctf", ours, "perf data convert", peer, 50, floor)
 

@@ -23,9 +23,7 @@ def folded_stacks() -> None:
     floor = reading_floor(data)
     ours = measure([ASSAY, "report", data, "--format", "folded", "--no-inline"])
     theirs = measure([samply, "import", data, "--save-only", "-o", DATA / "samply.json"])
-    compare(
-        "folded stacks from stack copies", ours, "samply import", theirs, 3, reading_floor(data)
-    )
+    compare("folded stacks from stack copies", ours, "samply import", theirs, 3, floor)
 
 
 def source_lines() -> None:

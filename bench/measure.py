@@ -52,7 +52,7 @@ def measure(command: Command, runs: int = 5, budget_seconds: float = 8) -> Cost:
 
 
 def reading_floor(*inputs: Path) -> str:
-    """The time that cat takes over these files and folders."""
+    """The time that cat takes over these files and folders. It also fills the page cache."""
     files = [file for path in inputs for file in [path, *path.rglob("*")] if file.is_file()]
     return f"reading {measure(['cat', *files]).seconds:.3f} s"
 
