@@ -118,6 +118,12 @@ void unmap_file(struct bytes *contents)
     *contents = (struct bytes){0};
 }
 
+void release_pages(struct bytes part)
+{
+    size_t into_page = (uintptr_t)part.data % (size_t)getpagesize();
+    madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
+}
+
 struct error *read_text_file(const char *path, char **text, size_t *size)
 {
     AUTO_CLOSE int fd = -1;

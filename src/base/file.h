@@ -30,6 +30,8 @@ bool is_stored_file(const char *path);
 MUST_CHECK struct error *map_file(const char *path, struct bytes *contents);
 MUST_CHECK struct error *map_fd(int fd, const char *path, struct bytes *contents);
 void unmap_file(struct bytes *contents);
+/* Gives back the memory behind a part of a mapped file. It can still be read. */
+void release_pages(struct bytes part);
 
 /* Reads to the end, as /proc and /sys need. The caller frees `*text`; `size` may be NULL. */
 MUST_CHECK struct error *read_text_file(const char *path, char **text, size_t *size);

@@ -41,6 +41,7 @@ static void enter_span(struct ctf_cursor *cursor, const struct ctf_span *span)
     if (span < cursor->spans_end) {
         cursor->next_offset = span->begin;
         cursor->loss_is_near |= span->follows_damage;
+        ctf_index_visit(cursor->index, span->end - span->begin);
     }
 }
 

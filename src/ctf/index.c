@@ -1,12 +1,13 @@
 #include "ctf/index.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
 
-enum { DAMAGE_WARNINGS_MAX = 20 };
+enum { DAMAGE_WARNINGS_MAX = 20, RESIDENT_SIZE = 64 << 20, RESIDENT_SIZE_PER_FILE = 256 << 10 };
 
 static void mark_incomplete(struct ctf_index *index, const char *cause)
 {
@@ -30,6 +31,17 @@ void ctf_index_damage(struct ctf_index *index, const struct ctf_file *file, uint
                                                          : "");
     }
     pthread_mutex_unlock(&index->damage_lock);
+}
+
+/* A cursor cannot release what it has passed: other threads may not have read those events yet. */
+void ctf_index_visit(struct ctf_index *index, uint64_t size)
+{
+    uint64_t period = RESIDENT_SIZE + index->files.count * RESIDENT_SIZE_PER_FILE;
+    uint64_t before = atomic_fetch_add_explicit(&index->bytes_visited, size, memory_order_relaxed);
+    if (before % period + size < period)
+        return;
+    VECTOR_EACH (file, &index->files)
+        release_pages(file->contents);
 }
 
 static void identify_file(struct ctf_file *file)

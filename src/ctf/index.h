@@ -34,6 +34,7 @@ struct ctf_index {
     VECTOR(struct ctf_stream) streams; /* in the order that breaks ties in time */
     pthread_mutex_t damage_lock;
     struct map damaged_places;
+    _Atomic uint64_t bytes_visited;
     struct arena storage;
 };
 
@@ -58,6 +59,9 @@ static inline int64_t ctf_index_time(const struct ctf_index *index, const struct
 /* Warns, and marks the source incomplete. Any thread may call it. */
 void ctf_index_damage(struct ctf_index *index, const struct ctf_file *file, uint64_t offset,
                       const char *cause, const char *consequence);
+
+/* Counts bytes that are about to be read, and now and then gives back the memory behind all. */
+void ctf_index_visit(struct ctf_index *index, uint64_t size);
 
 /* Hops over a stream's packets to list its spans and add up its losses. */
 MUST_CHECK struct error *ctf_index_survey(struct ctf_index *index, struct ctf_stream *stream);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from made_traces import BYTE, MAGIC, Trace, bare_ctf2, bare_tsdl, ctf2, structure, write_files
-from support import ASSAY, SANITIZED, run_capped
+from support import ASSAY, SANITIZED, assay, require_perf_events, run_capped
 
 DEEP = "deeper than the limit of 64"
 MANY = "limit of 1048576 fields"
@@ -255,3 +255,19 @@ def test_a_link_to_no_stored_stream_is_not_passed_over(target, phrase):
     os.symlink(target, write_files("trace", bare_tsdl("u8 a;"), s=b"\1") / "t")
     done = capped("info", "trace", "--format", "json")
     assert phrase in done.stderr and not json.loads(done.stdout)["complete"]
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory would count")
+@pytest.mark.parametrize("command", ["info", "dump"])
+def test_what_has_been_read_does_not_stay_in_memory(command):
+    require_perf_events()
+    made = Trace({"e": "string s"})
+    stream = write_files("trace", made.metadata()) / "s"
+    with stream.open("wb") as file:
+        for time in range(3000):
+            file.write(made.packet([(time, "e", "x" * 1000)] * 100))
+    read = ["sh", "-c", f'ASSAY_THREADS=2 "$0" {command} trace >/dev/null', ASSAY]
+    assay("stat", "--no-verify", "--format", "json", "-o", "cost.json", "--", *read)
+    peak = json.loads(Path("cost.json").read_text())["peak_memory_bytes"]
+    assert peak < stream.stat().st_size / 2
+    stream.unlink()

@@ -1,8 +1,8 @@
 #include "perfdata/read/recording.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/file.h"
 
 enum { RESIDENT_SIZE_MAX = 64 << 20 };
 
@@ -20,9 +20,6 @@ struct error *recording_damaged(const struct recording *recording, uint64_t offs
 
 void recording_release_pages(const struct recording *recording, uint64_t start, uint64_t size)
 {
-    if (recording->records.size <= RESIDENT_SIZE_MAX)
-        return;
-    uintptr_t first = (uintptr_t)recording->records.data + start;
-    uintptr_t into_page = first % (uintptr_t)getpagesize();
-    madvise((void *)(first - into_page), size + into_page, MADV_DONTNEED);
+    if (recording->records.size > RESIDENT_SIZE_MAX)
+        release_pages((struct bytes){recording->records.data + start, size});
 }
