@@ -9,7 +9,8 @@ from measure import ASSAY, DATA, ROOT, SCALE, Command, compare, measure, run, sh
 
 WORKLOADS = ROOT / "bench/workloads"
 RESULT = DATA / "record-result"
-PAIRS = 9
+# With 13 of 41 trimmed from each end, the rest bracket the true median 97 times in 100.
+PAIRS, TRIMMED = 41, 13
 
 
 def repeated(times: int, line: str) -> Command:
@@ -62,11 +63,13 @@ def own_seconds(line: str, *wrapper: str | Path) -> float:
 
 def slowdown(name: str, line: str) -> None:
     recorder: Command = [ASSAY, "record", "-g", "-z", "-F", "1000", "-o", "slowdown.data", "--"]
-    ratios = [own_seconds(line, *recorder) / own_seconds(line) for _ in range(PAIRS)]
-    low, median, high = (100 * (ratio - 1) for ratio in statistics.quantiles(ratios))
+    percents = sorted(
+        100 * (own_seconds(line, *recorder) / own_seconds(line) - 1) for _ in range(PAIRS)
+    )
+    median, low, high = statistics.median(percents), percents[TRIMMED], percents[-1 - TRIMMED]
     show(
         f"slowdown of {name} at 1 kHz",
-        f"**{median:.1f}%**; the middle half of {PAIRS} pairs {low:.1f} to {high:.1f}%",
+        f"**{median:.1f}%**; 97% confidence {low:.1f} to {high:.1f}%",
         "3%",
         median <= 3,
     )
