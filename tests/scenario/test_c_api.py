@@ -4,7 +4,8 @@ from made_traces import Trace
 from support import BUILD, assay_json, require_perf_events, run
 
 FORCE, KEEP_GOING, PHASES_ONLY = 1, 2, 4
-FAULTS = "record -e page-faults -c 1"
+# With a copy of the stack each, these come faster than a ring is sure to be emptied.
+FAULTS = "record -e page-faults -c 1 --call-graph fp"
 
 
 def session(flags, *profilers, status=0):
