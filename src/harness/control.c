@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "input/result_layout.h"
@@ -72,6 +73,17 @@ static void send_fully(int fd, const char *bytes, size_t size)
         sent = TEMP_FAILURE_RETRY(send(fd, bytes, size, MSG_NOSIGNAL));
 }
 
+/* On a socket with a timeout, even a signal with no handler interrupts recv(). */
+static ssize_t receive_patiently(int client, char *line, size_t size)
+{
+    int64_t deadline = monotonic_ns() + CLIENT_PATIENCE_SECONDS * NS_PER_SECOND;
+    for (;;) {
+        ssize_t length = recv(client, line, size, 0);
+        if (length >= 0 || errno != EINTR || monotonic_ns() >= deadline)
+            return length;
+    }
+}
+
 bool control_accept(int listener, struct request *request, int *client)
 {
     while (listener >= 0 && (*client = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
@@ -79,7 +91,7 @@ bool control_accept(int listener, struct request *request, int *client)
         setsockopt(*client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
         setsockopt(*client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
         char line[REQUEST_SIZE_MAX];
-        ssize_t length = recv(*client, line, sizeof(line), 0);
+        ssize_t length = receive_patiently(*client, line, sizeof(line));
         if (length > 0 && line[length - 1] == '\n') {
             line[length - 1] = '\0';
             if (parse_request(line, request))

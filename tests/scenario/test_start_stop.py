@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -78,6 +80,18 @@ def test_warnings_from_the_meantime_reach_stop():
     assay("start", "-o", "out", "--with", "poll -I 10 --command 'touch ran; exit 9'")
     wait_until(Path("ran").exists)
     assert "exited 9" in assay("stop", "out").stderr
+
+
+def test_a_signal_does_not_cost_a_request_that_is_on_its_way():
+    assay("start", "-o", "out", "--with", "poll -I 10 --command 'echo n=1'")
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(next(path for path in Path("out").iterdir() if path.is_socket())))
+        time.sleep(0.3)  # each command that ends meanwhile raises SIGCHLD
+        client.sendall(b"mark late\n")
+        answer = client.makefile("rb").read()
+    assay("stop", "out")
+    assert answer == b"\0\0\0"
+    assert phase_names() == ["late"]
 
 
 def test_it_ends_by_itself_with_its_process_its_time_or_its_folder():

@@ -156,7 +156,7 @@ static struct error *await_keeper(pid_t keeper, int ready, int *exit_status)
     int status;
     if (TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1)
         return NULL;
-    if (waitpid(keeper, &status, 0) != keeper || !WIFEXITED(status))
+    if (TEMP_FAILURE_RETRY(waitpid(keeper, &status, 0)) != keeper || !WIFEXITED(status))
         return error_new(ERROR_SYSTEM, "the profilers did not start");
     *exit_status = EXIT_BAD_INPUT;
     return NULL;
