@@ -93,6 +93,7 @@ static struct error *add_to_span(struct survey *survey, const struct ctf_file *f
         span->times.end = begin_time;
         times.begin = survey->begin_time;
     }
+    /* Only headers are read, but the kernel maps the pages around each. */
     ctf_index_visit(survey->index, SPAN_SIZE);
     return VECTOR_PUSH(&stream->spans,
                        (struct ctf_span){file, packet->offset, packet->offset + packet->size, times,
